@@ -1,0 +1,91 @@
+"""The array types that every layer shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float32]
+Matrix = NDArray[np.float32]
+Rows = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+Metric = Literal["cosine", "l2", "l1"]
+
+
+def unit(vectors: Matrix) -> Matrix:
+    """The vectors scaled to length 1 along the last axis. A zero vector stays zero."""
+    lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None]
+    return vectors / np.maximum(lengths, np.float32(1e-30))
+
+
+def offsets_of(sizes: Sequence[int] | Rows) -> Rows:
+    """The (n + 1,) boundaries of n consecutive runs of the given sizes."""
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+@dataclass(frozen=True)
+class Bags:
+    """n bags of regions, end to end: bag i is `regions[offsets[i]:offsets[i + 1]]`. No bag is empty."""
+
+    regions: Matrix
+    offsets: Rows
+
+    @classmethod
+    def of(cls, bags: Sequence[Matrix]) -> Bags:
+        return cls(np.concatenate(bags), offsets_of([len(bag) for bag in bags]))
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, position: int) -> Matrix:
+        return self.regions[self.offsets[position] : self.offsets[position + 1]]
+
+    @property
+    def sizes(self) -> Rows:
+        return self.offsets[1:] - self.offsets[:-1]
+
+    def take(self, positions: Rows) -> Bags:
+        sizes = self.sizes[positions]
+        offsets = offsets_of(sizes)
+        regions = np.repeat(self.offsets[positions] - offsets[:-1], sizes) + np.arange(offsets[-1])
+        return Bags(self.regions[regions], offsets)
+
+
+@dataclass(frozen=True)
+class Features:
+    """The (n, d) global vectors of n images and, in an index that has them, their bags."""
+
+    vectors: Matrix
+    bags: Bags | None = None
+
+    @classmethod
+    def join(cls, parts: Sequence[Features]) -> Features:
+        vectors = np.concatenate([part.vectors for part in parts])
+        bags = [part.bags for part in parts if part.bags is not None]
+        if not bags:
+            return cls(vectors)
+        sizes = np.concatenate([part.sizes for part in bags])
+        return cls(vectors, Bags(np.concatenate([part.regions for part in bags]), offsets_of(sizes)))
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def take(self, positions: Rows) -> Features:
+        return Features(self.vectors[positions], None if self.bags is None else self.bags.take(positions))
+
+
+@dataclass(frozen=True)
+class Links:
+    """The k neighbours of n images, nearest first, and their LNP weights; both (n, k).
+
+    An unused place has neighbour -1 and weight 0. An image's weights sum to 1, or to 0 if it has no neighbour.
+    """
+
+    neighbors: Rows
+    weights: Matrix

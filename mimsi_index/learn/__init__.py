@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: the numerical methods. Nothing here reads or writes."""
