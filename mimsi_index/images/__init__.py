@@ -1,0 +1,6 @@
+"""Finding, decoding and tiling picture files. Importing this package imports Pillow, so import it lazily."""
+
+from mimsi_index.images.decoding import decode
+from mimsi_index.images.formats import MAX_PIXELS, Source
+
+__all__ = ["MAX_PIXELS", "Source", "decode"]

@@ -1,0 +1,75 @@
+"""Turns any Pillow mode and any array into the sRGB colours that a viewer shows."""
+
+import io
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageCms
+
+from mimsi_index.images.depth import display_range, to_bytes
+from mimsi_index.images.formats import check_size
+
+_BACKGROUND = "white"
+
+
+def from_array(samples: NDArray[Any]) -> Image.Image:
+    """An 8-bit picture from (height, width) or (height, width, channels) samples of any real type.
+
+    Two or four channels end in alpha.
+    """
+    if samples.ndim == 2:
+        samples = samples[..., None]
+    if samples.ndim != 3 or not 1 <= samples.shape[2] <= 4 or samples.dtype.kind not in "buif":
+        raise ValueError(
+            f"it is a {samples.dtype} array of shape {samples.shape}; give numbers as (height, width) or "
+            "(height, width, 1 to 4 channels)"
+        )
+    check_size(samples.shape[1], samples.shape[0])
+    if samples.dtype != np.uint8:
+        colors = 1 if samples.shape[2] < 3 else 3
+        parts = [to_bytes(samples[..., :colors], *display_range(samples[..., :colors]))]
+        if samples.shape[2] > colors:
+            alpha = samples[..., colors:]
+            opaque = next((top for top in (1, 255) if alpha.max() <= top), 65535)
+            parts.append(to_bytes(alpha, 0, opaque))
+        samples = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
+    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Whether the picture has more than 8 bits a sample, which `Image.convert` would clip."""
+    return image.mode[0] in "IF"
+
+
+def flatten(image: Image.Image) -> Image.Image:
+    """An 8-bit picture without palette or transparency, so that it can be smoothed."""
+    if image.has_transparency_data:
+        grey = image.mode in ("1", "L", "LA", "La")
+        layer = image.convert("LA" if grey else "RGBA")
+        flat = Image.new("L" if grey else "RGB", image.size, _BACKGROUND)
+        flat.paste(layer, mask=layer)
+        return flat
+    if image.mode in ("L", "RGB", "CMYK"):
+        return image
+    return image.convert("L" if image.mode == "1" else "RGB")
+
+
+def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """A flattened picture in RGB mode, through its ICC profile if it has a usable one."""
+    transform = _transform(profile, image.mode) if profile and isinstance(profile, bytes) else None
+    if transform is not None:
+        return transform.apply(image)
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@lru_cache(maxsize=16)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if (source.profile.profile_description or "").startswith("sRGB IEC61966"):
+            return None
+        return ImageCms.buildTransform(source, ImageCms.createProfile("sRGB"), mode, "RGB")
+    except (OSError, ImageCms.PyCMSError):  # viewers ignore a damaged profile, or one for another colour space
+        return None

@@ -1,0 +1,121 @@
+"""Opens a picture by its first bytes, whatever its name says.
+
+The decoder classes are used directly: `Image.open` would apply the host's process-wide pixel limit, try formats that
+run other programs, and know HEIC only once a plugin is registered for the whole process.
+"""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO, Any
+
+from numpy.typing import NDArray
+from PIL import Image
+
+from mimsi_index.errors import InvalidInput
+
+Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
+
+MAX_PIXELS = 300_000_000
+
+_SIGNATURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG\r\n\x1a\n",
+    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
+    "WEBP": rb"RIFF....WEBP",
+    "GIF": rb"GIF8[79]a",
+    "AVIF": rb"....ftyp(....){0,8}avi[fs]",
+    "HEIF": rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)",
+    "JPEG2000": rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51",
+    "JPEGXL": rb"\xff\x0a|\x00\x00\x00\x0cJXL ",
+    "BMP": rb"BM....\x00\x00\x00\x00",
+    "PPM": rb"P[1-6]\s",
+}
+_SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _SIGNATURES.items()), re.DOTALL)
+SIGNATURE_BYTES = 48
+
+_DECODERS = {
+    "JPEG": "PIL.JpegImagePlugin:JpegImageFile",
+    "PNG": "PIL.PngImagePlugin:PngImageFile",
+    "TIFF": "PIL.TiffImagePlugin:TiffImageFile",
+    "WEBP": "PIL.WebPImagePlugin:WebPImageFile",
+    "GIF": "PIL.GifImagePlugin:GifImageFile",
+    "AVIF": "PIL.AvifImagePlugin:AvifImageFile",
+    "HEIF": "pillow_heif:HeifImageFile",
+    "JPEG2000": "PIL.Jpeg2KImagePlugin:Jpeg2KImageFile",
+    "BMP": "PIL.BmpImagePlugin:BmpImageFile",
+    "PPM": "PIL.PpmImagePlugin:PpmImageFile",
+}
+
+
+def format_of(head: bytes) -> str | None:
+    """The picture format that a file's first `SIGNATURE_BYTES` bytes announce, if any."""
+    match = _SIGNATURE.match(head)
+    return match.lastgroup if match else None
+
+
+def stream_format(stream: IO[bytes]) -> str:
+    """The format of a stream that can be decoded. Leaves the stream at its start."""
+    stream.seek(0)
+    head = stream.read(SIGNATURE_BYTES)
+    stream.seek(0)
+    if not head:
+        raise ValueError("it is empty")
+    name = format_of(head)
+    if name not in _DECODERS:
+        raise ValueError("it is not a JPEG, PNG, TIFF, WebP, GIF, AVIF, HEIC, JPEG 2000, BMP or PNM picture")
+    return name
+
+
+def open_header(stream: IO[bytes], name: str) -> Image.Image:
+    """A picture of format `name` with its header read and its pixels not yet decoded."""
+    image: Image.Image = resolve_name(_DECODERS[name])(stream)
+    check_size(*image.size)
+    return image
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise ValueError(f"its {width} x {height} pixels are past the limit of {MAX_PIXELS // 10**6} megapixels")
+    if width * height == 0:
+        raise ValueError("it has no pixels")
+
+
+def name_of(source: Source) -> str:
+    """What to call a source in a message."""
+    return printable(source) if isinstance(source, str | os.PathLike) else "The picture"
+
+
+def printable(path: str | os.PathLike[str]) -> str:
+    """A path as text that any stream accepts: bytes that are not UTF-8 become escapes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+@contextmanager
+def stream_of(source: Source) -> Iterator[IO[bytes]]:
+    """A seekable stream over a path, bytes or a file object. The host's file object stays open."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        if path.exists() and not path.is_file():  # opening a pipe would block
+            raise ValueError("it is not a file")
+        with path.open("rb") as stream:
+            yield stream
+    else:
+        yield io.BytesIO(bytes_of(source))
+
+
+def bytes_of(source: object) -> bytes:
+    """The content of a buffer, or of a binary file object from its start."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)
+    if isinstance(source, io.TextIOBase) or not hasattr(source, "read"):
+        kind = type(source).__name__
+        raise InvalidInput(f"A picture is a path, bytes, a binary file object, a PIL image or an array, not {kind}.")
+    stream: Any = source
+    if hasattr(stream, "seekable") and stream.seekable():
+        stream.seek(0)
+    return bytes(stream.read())
