@@ -1,0 +1,154 @@
+"""Scores spread over the neighbour graph: the iteration `f = a P f + b`, and its limit at a = 1 (Eq. 11)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mimsi_index.arrays import Links, Mask, Matrix, Vector, offsets_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+SURVIVAL = 0.99
+_NUMPY_PRODUCTS = 60_000
+_DENSE_ROWS = 200
+_STEPS_A_CHECK = 3
+
+
+def mixed(global_links: Links, prototype_links: Links, alpha: float) -> Links:
+    """The graph `alpha P_global + (1 - alpha) P_prototype`, as (n, k + k') links."""
+    if alpha in (0, 1):
+        return global_links if alpha else prototype_links
+    return Links(
+        np.hstack([global_links.neighbors, prototype_links.neighbors]),
+        np.hstack([np.float32(alpha) * global_links.weights, np.float32(1 - alpha) * prototype_links.weights]),
+    )
+
+
+def transitions(links: Links) -> csr_array:
+    """P as an (n, n) sparse matrix. Costs O(n k)."""
+    from scipy.sparse import csr_array
+
+    n = len(links.weights)
+    used = links.weights > 0
+    return csr_array((links.weights[used], links.neighbors[used], offsets_of(used.sum(1))), shape=(n, n))
+
+
+def symmetrized(links: Links) -> tuple[csr_array, Vector]:
+    """`P = W / degrees` for the undirected graph `W = (links + links') / 2`, and the (n,) degrees.
+
+    Poisson-style propagation is `propagate(P, centred_sources / degrees[:, None], a)`. A lone image has degree 1.
+    """
+    directed = transitions(links)
+    graph = ((directed + directed.T) * np.float32(0.5)).tocsr()
+    degrees = graph.sum(axis=1).astype(np.float32)
+    degrees[degrees == 0] = 1
+    graph.data /= np.repeat(degrees, np.diff(graph.indptr))
+    return graph, degrees
+
+
+def neighbor_means(links: Links, scores: Matrix) -> Matrix:
+    """`P f` for n rows of links whose neighbours index (m,) or (m, c) scores; returns (n,) or (n, c)."""
+    if scores.ndim == 1:
+        return np.einsum("nk,nk->n", links.weights, scores.take(links.neighbors))
+    return (links.weights[:, None] @ scores.take(links.neighbors, axis=0))[:, 0]
+
+
+def propagate(
+    graph: Links | csr_array,
+    b: Matrix,
+    a: float,
+    *,
+    clamped: Mask | None = None,
+    start: Matrix | None = None,
+    tolerance: float = 1e-4,
+    steps: int = 1000,
+) -> Matrix:
+    """The fixed point of `f = a P f + b`, for b of shape (n,) or (n, c).
+
+    Where `clamped` (of shape (n,), or that of b) is set, f is b itself. Iterates from `start` (default: b) until
+    a step changes no score by more than `tolerance`, or `steps` times; the error is then at most
+    `tolerance a / (1 - a)`. A step costs O(n k c). Small graphs never import scipy.
+    """
+    b = np.asarray(b, np.float32)
+    gain = np.full(b.shape, a, np.float32)
+    scores = b.copy() if start is None else start.astype(np.float32)
+    if clamped is not None:
+        gain[clamped] = 0
+        scores[clamped] = b[clamped]
+    if not b.size:
+        return scores
+    product = _product(graph, b.size // len(b))
+    for step in range(steps):
+        previous, scores = scores, product(scores)
+        scores *= gain
+        scores += b
+        if step % _STEPS_A_CHECK == 0 and np.abs(scores - previous).max() <= tolerance:
+            break
+    return scores
+
+
+def _product(graph: Links | csr_array, columns: int) -> Callable[[Matrix], Matrix]:
+    if not isinstance(graph, Links):
+        return graph.__matmul__
+    if graph.weights.size * columns > _NUMPY_PRODUCTS:
+        return transitions(graph).__matmul__
+    return lambda scores: neighbor_means(graph, scores)
+
+
+def harmonic_scores(graph: Links | csr_array, labels: Matrix, judged: Mask, *, start: Matrix | None = None) -> Matrix:
+    """Eq. 11, `f_u = (I - P_uu)^-1 P_ul y_l`, for (n,) or (n, c) labels of 0 or 1, read at the (n,) judged rows.
+
+    A score is the chance that a walk along the links meets a yes before a no. Where Eq. 11 says nothing:
+
+    - A column without a no would be constant. Its walks survive each step with probability SURVIVAL, so that
+      scores fall with the distance from the positives.
+    - A group that no link leads out of makes the system singular. Its images score the share of yes among the
+      judged, or 0 in a column without a no.
+
+    Solved directly up to a few hundred unjudged rows, else by a Krylov method from `start`, O(n k c) a step.
+    """
+    matrix = transitions(graph) if isinstance(graph, Links) else graph
+    scores = np.array(labels, np.float64).reshape(len(labels), -1)
+    if not judged.any():
+        return np.zeros(labels.shape, np.float32)
+    share = scores[judged].mean(0)
+    scores[~judged] = np.where(share == 1, 0, share)
+    free = np.flatnonzero(_reaching(matrix, judged) & ~judged)
+    scores[free] = 0
+    outgoing = matrix[free].astype(np.float64)
+    inner, sources = outgoing[:, free], outgoing @ scores
+    guess = sources if start is None else start.reshape(scores.shape)[free]
+    for a, columns in ((1.0, np.flatnonzero(share < 1)), (SURVIVAL, np.flatnonzero(share == 1))):
+        if len(columns) and len(free):
+            scores[np.ix_(free, columns)] = _solution(a * inner, a * sources[:, columns], guess[:, columns])
+    return scores.clip(0, 1).astype(np.float32).reshape(labels.shape)
+
+
+def _reaching(matrix: csr_array, targets: Mask) -> Mask:
+    """The rows from which links lead to a target."""
+    from scipy.sparse.csgraph import dijkstra
+
+    near = targets | (matrix @ targets.astype(np.float32) > 0)
+    if near.all():
+        return near
+    return np.isfinite(dijkstra(matrix.T, indices=np.flatnonzero(near), unweighted=True, min_only=True))
+
+
+def _solution(inner: csr_array, sources: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """The (u, c) solution of `(I - inner) f = sources`."""
+    from scipy.sparse import eye_array
+    from scipy.sparse.linalg import bicgstab, lgmres
+
+    system = eye_array(len(sources), format="csr") - inner
+    if len(sources) <= max(_DENSE_ROWS, min(20 * sources.shape[1], 2000)):
+        return np.linalg.lstsq(system.toarray(), sources)[0]
+    solution = np.empty_like(sources)
+    for column, (source, first) in enumerate(zip(sources.T, guess.T, strict=True)):
+        solution[:, column], failed = bicgstab(system, source, first, rtol=1e-8, maxiter=1000)
+        if failed:  # BiCGSTAB is the faster, but breaks down on some graphs, such as chains
+            solution[:, column] = lgmres(system, source, first, rtol=1e-8)[0]
+    return solution
