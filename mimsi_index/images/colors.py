@@ -14,28 +14,32 @@ from mimsi_index.images.formats import check_size
 _BACKGROUND = "white"
 
 
-def from_array(samples: NDArray[Any]) -> Image.Image:
-    """An 8-bit picture from (height, width) or (height, width, channels) samples of any real type.
+class Samples:
+    """A (height, width) or (height, width, channels) array of any real type. Two or four channels end in alpha."""
 
-    Two or four channels end in alpha.
-    """
-    if samples.ndim == 2:
-        samples = samples[..., None]
-    if samples.ndim != 3 or not 1 <= samples.shape[2] <= 4 or samples.dtype.kind not in "buif":
-        raise ValueError(
-            f"it is a {samples.dtype} array of shape {samples.shape}; give numbers as (height, width) or "
-            "(height, width, 1 to 4 channels)"
-        )
-    check_size(samples.shape[1], samples.shape[0])
-    if samples.dtype != np.uint8:
-        colors = 1 if samples.shape[2] < 3 else 3
-        parts = [to_bytes(samples[..., :colors], *display_range(samples[..., :colors]))]
-        if samples.shape[2] > colors:
-            alpha = samples[..., colors:]
-            opaque = next((top for top in (1, 255) if alpha.max() <= top), 65535)
-            parts.append(to_bytes(alpha, 0, opaque))
-        samples = np.concatenate(parts, axis=2) if len(parts) > 1 else parts[0]
-    return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
+    def __init__(self, array: NDArray[Any]) -> None:
+        self._array = samples = array[..., None] if array.ndim == 2 else array
+        if samples.ndim != 3 or not 1 <= samples.shape[2] <= 4 or samples.dtype.kind not in "buif":
+            raise ValueError(
+                f"it is a {array.dtype} array of shape {array.shape}; give numbers as (height, width) or "
+                "(height, width, 1 to 4 channels)"
+            )
+        self.size = (samples.shape[1], samples.shape[0])
+        check_size(*self.size)
+        self._ranges: list[tuple[float, float]] = []
+        if samples.dtype != np.uint8:
+            colors = 1 if samples.shape[2] < 3 else 3
+            self._ranges = [display_range(samples[..., :colors])] * colors
+            if samples.shape[2] > colors:
+                most = samples[..., colors].max()
+                self._ranges.append((0, next((top for top in (1, 255) if most <= top), 65535)))
+
+    def rows(self, top: int, bottom: int) -> Image.Image:
+        """Those rows as an 8-bit picture."""
+        samples = self._array[top:bottom]
+        if self._ranges:
+            samples = np.dstack([to_bytes(samples[..., band], *limits) for band, limits in enumerate(self._ranges)])
+        return Image.fromarray(samples[..., 0] if samples.shape[2] == 1 else samples)
 
 
 def is_deep(image: Image.Image) -> bool:

@@ -5,13 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_CHUNK = 1 << 22  # samples converted at once, which bounds the float temporaries
 _FULL_16_BIT = 1 << 14  # sensors of up to 14 bits never reach this value
-
-
-def row_chunks(samples: NDArray[Any]) -> list[slice]:
-    step = max(1, _CHUNK // samples[0].size)
-    return [slice(start, start + step) for start in range(0, len(samples), step)]
 
 
 def display_range(samples: NDArray[Any]) -> tuple[float, float]:
@@ -38,8 +32,6 @@ def display_range(samples: NDArray[Any]) -> tuple[float, float]:
 
 def to_bytes(samples: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
     """The samples mapped linearly from `low`..`high` to 0..255 and clipped. NaN becomes 0."""
-    result = np.empty(samples.shape, np.uint8)
-    for rows in row_chunks(samples):
-        scaled = (samples[rows].astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low)) + np.float32(0.5)
-        result[rows] = np.fmin(np.fmax(scaled, 0), 255)
-    return result
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled = (samples.astype(np.float32) - np.float32(low)) * np.float32(255 / (high - low)) + np.float32(0.5)
+    return np.fmin(np.fmax(scaled, 0), 255).astype(np.uint8)

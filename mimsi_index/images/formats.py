@@ -31,9 +31,8 @@ _SIGNATURES = {
     "AVIF": rb"....ftyp(....){0,8}avi[fs]",
     "HEIF": rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)",
     "JPEG2000": rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51",
-    "JPEGXL": rb"\xff\x0a|\x00\x00\x00\x0cJXL ",
-    "BMP": rb"BM....\x00\x00\x00\x00",
-    "PPM": rb"P[1-6]\s",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
+    "PPM": rb"P[1-6]\s+[#\d]",
 }
 _SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _SIGNATURES.items()), re.DOTALL)
 SIGNATURE_BYTES = 48
@@ -66,13 +65,14 @@ def stream_format(stream: IO[bytes]) -> str:
     if not head:
         raise ValueError("it is empty")
     name = format_of(head)
-    if name not in _DECODERS:
+    if name is None:
         raise ValueError("it is not a JPEG, PNG, TIFF, WebP, GIF, AVIF, HEIC, JPEG 2000, BMP or PNM picture")
     return name
 
 
 def open_header(stream: IO[bytes], name: str) -> Image.Image:
     """A picture of format `name` with its header read and its pixels not yet decoded."""
+    stream.seek(0)
     image: Image.Image = resolve_name(_DECODERS[name])(stream)
     check_size(*image.size)
     return image

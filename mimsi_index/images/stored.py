@@ -1,0 +1,141 @@
+"""A picture as its file holds it: a Pillow image where Pillow loses nothing, otherwise an array of samples."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image
+
+from mimsi_index.images.colors import is_deep
+from mimsi_index.images.formats import check_size, open_header, stream_format
+
+if TYPE_CHECKING:
+    from mimsi_index.images.tiff import TiffRaster
+
+Tags = dict[int, Any]
+
+_PNG_DEPTH_AT = 24
+_JPEG2000_CODESTREAM = b"\xff\x4f\xff\x51"
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Decoded pixels that are not yet upright, and what the file says about them."""
+
+    pixels: Image.Image | NDArray[Any]
+    size: tuple[int, int]  # before any reduction
+    tags: Tags  # EXIF: the main and the photo directory together; the GPS directory under its own tag
+    profile: bytes | None = None
+
+    @property
+    def orientation(self) -> int:
+        value = self.tags.get(ExifTags.Base.Orientation)
+        return value if isinstance(value, int) else 1
+
+
+def of_image(image: Image.Image) -> Stored:
+    """A Pillow image, which is loaded and otherwise left as it is."""
+    check_size(*image.size)
+    image.load()
+    return _with_header(np.asarray(image) if is_deep(image) else image, image, image.size)
+
+
+def load(stream: IO[bytes], size: int | None = None) -> Stored:
+    """Decode a file. A JPEG is reduced on the way, as long as both sides keep `size` pixels."""
+    name = stream_format(stream)
+    if name == "TIFF":
+        return _load_tiff(stream)
+    depth = _depth(stream, name)
+    image = open_header(stream, name)
+    full_size = image.size
+    if depth > 8 and (name == "PNG" or not is_deep(image)):  # Pillow would keep only the high byte of colour
+        import imagecodecs
+
+        stream.seek(0)
+        decoder = imagecodecs.png_decode if name == "PNG" else imagecodecs.jpeg2k_decode
+        return _with_header(decoder(stream.read()), _header_only(image), full_size)
+    if size and name == "JPEG":
+        image.draft(None, (size, size))
+    image.load()
+    return _with_header(np.asarray(image) if is_deep(image) else image, image, full_size)
+
+
+def _depth(stream: IO[bytes], name: str) -> int:
+    """The bits a sample in a PNG or JPEG 2000 file, which Pillow does not tell; 8 for other formats."""
+    if name == "PNG":
+        stream.seek(_PNG_DEPTH_AT)
+        return int.from_bytes(stream.read(1))
+    if name == "JPEG2000":
+        codestream = stream.read(1 << 20).partition(_JPEG2000_CODESTREAM)[2]
+        return (int.from_bytes(codestream[38:39]) & 0x7F) + 1
+    return 8
+
+
+def _header_only(image: Image.Image) -> Image.Image:
+    """A stand-in that gives a picture's EXIF: asking a PNG itself would decode its pixels."""
+    header = Image.new("1", (1, 1))
+    header.info = image.info
+    return header
+
+
+def _with_header(pixels: Image.Image | NDArray[Any], header: Image.Image, size: tuple[int, int]) -> Stored:
+    exif = Image.Exif()
+    with suppress(Exception):  # viewers show a picture whose EXIF is damaged
+        exif = header.getexif()
+    return Stored(pixels, size, _tags(exif), header.info.get("icc_profile"))
+
+
+def _tags(exif: Image.Exif) -> Tags:
+    tags: Tags = {}
+    base = ExifTags.Base
+    for tag in (base.Orientation, base.Make, base.Model, base.DateTime, base.DateTimeOriginal):
+        with suppress(Exception):
+            tags[tag] = exif.get(tag)
+    if ExifTags.IFD.Exif in exif:
+        with suppress(Exception):
+            tags = {**exif.get_ifd(ExifTags.IFD.Exif), **{tag: value for tag, value in tags.items() if value}}
+    if ExifTags.IFD.GPSInfo in exif:
+        with suppress(Exception):
+            tags[ExifTags.IFD.GPSInfo] = exif.get_ifd(ExifTags.IFD.GPSInfo)
+    return tags
+
+
+def _load_tiff(stream: IO[bytes]) -> Stored:
+    from mimsi_index.images.tiff import TiffRaster
+
+    raster = TiffRaster.open(stream)
+    size = (raster.width, raster.height)
+    check_size(*size)
+    exif = Image.Exif()
+    with suppress(Exception):
+        stream.seek(0)
+        exif.load_from_fp(stream)
+    tags = _tags(exif)
+    if raster.is_plain:
+        return Stored(_tiff_samples(raster), size, tags, raster.page.iccprofile)
+    image = open_header(stream, "TIFF")
+    image.im = Image.new(image.mode, size, None).im  # allocating it itself, Pillow would apply its process-wide limit
+    image.load()
+    tags.pop(ExifTags.Base.Orientation, None)  # Pillow turns a TIFF upright as it loads
+    pixels = np.asarray(image) if is_deep(image) else image
+    if isinstance(pixels, np.ndarray) and raster.page.photometric == 0:  # white is zero, which Pillow ignores here
+        pixels = pixels.max() - pixels
+    return Stored(pixels, image.size, tags, raster.page.iccprofile)
+
+
+def _tiff_samples(raster: TiffRaster) -> NDArray[Any]:
+    alpha = () if raster.alpha is None else (raster.alpha,)
+    samples = raster.read((0, 0, raster.width, raster.height), raster.visible + alpha)
+    nodata = raster.nodata
+    for top in range(0, len(samples), 64):
+        part = samples[top : top + 64]
+        if raster.is_premultiplied:
+            opaque = 1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max
+            part[..., :-1] = np.minimum(part[..., :-1] * (opaque / np.maximum(part[..., -1:], 1e-6)), opaque)
+        if nodata is not None and samples.dtype != np.uint8:  # a fill value such as -9999 would swamp the range
+            part[part == nodata] = np.nan if samples.dtype.kind == "f" else 0
+    return samples
