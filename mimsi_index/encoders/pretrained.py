@@ -1,0 +1,156 @@
+"""The SigLIP and DINOv2 encoders. An instance is only its options; the models behind it are shared by the process."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, TypeVar
+
+import numpy as np
+
+from mimsi_index.arrays import Matrix, Metric, unit
+from mimsi_index.encoders import cache, sources
+from mimsi_index.encoders.protocol import Encoding
+from mimsi_index.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from mimsi_index.encoders.runtime import Session
+    from mimsi_index.encoders.text import Words
+
+T = TypeVar("T")
+
+# Raise this with any change to preprocessing, quantisation or pooling: it names identities and built models.
+_VERSION = 1
+_PRECISIONS = ("int8", "fp32")
+
+
+class _Pretrained:
+    """Options: `model_dir`, a folder with the published files, used in place of the hub; `providers`, onnxruntime's
+    execution providers in order of preference; `precision`, "int8" or "fp32". Only the last is part of the identity.
+    """
+
+    metric: ClassVar[Metric] = "cosine"
+    _source: ClassVar[sources.Source]
+
+    def __init__(
+        self,
+        *,
+        model_dir: str | os.PathLike[str] | None = None,
+        providers: str | Sequence[str] | None = None,
+        precision: str = "int8",
+    ) -> None:
+        if precision not in _PRECISIONS:
+            raise InvalidInput(f"There is no precision {precision!r}. Choose {' or '.join(_PRECISIONS)}.")
+        if not isinstance(model_dir, str | os.PathLike | None):
+            raise InvalidInput(f"model_dir must be the path of a folder, not {model_dir!r}.")
+        providers = [providers] if isinstance(providers, str) else providers or ["CPUExecutionProvider"]
+        if not isinstance(providers, Sequence) or not all(isinstance(provider, str) for provider in providers):
+            raise InvalidInput(f"providers must be names such as 'CUDAExecutionProvider', not {providers!r}.")
+        self.model_dir = None if model_dir is None else Path(model_dir).expanduser().absolute()
+        self.providers = tuple(dict.fromkeys(providers))
+        self.precision = precision
+
+    @property
+    def identity(self) -> str:
+        return f"{self._source.repository}@{self._source.revision[:12]}/{self.precision}/{_VERSION}"
+
+    def _model(self, part: str, load: Callable[[Path], T]) -> T:
+        """The loaded model that the function `part` of the module `build` makes."""
+
+        def make(folder: Path) -> None:
+            from mimsi_index.encoders import build
+
+            getattr(build, part)(partial(self._source.file, folder=self.model_dir), folder, self.precision == "int8")
+
+        def first_use() -> T:
+            from mimsi_index.encoders import runtime
+
+            runtime.check(self.providers)
+            return cache.opened(f"{part}-{self._stamp()}-{self.precision}-{_VERSION}", make, load)
+
+        return cache.shared((part, self.model_dir, self.providers, self.precision), first_use)
+
+    def _stamp(self) -> str:
+        """Names the published weights. Those in a folder are checked anew whenever the file changes."""
+        if self.model_dir is None:
+            return self._source.revision[:12]
+        status = self._source.inside(self.model_dir, sources.WEIGHTS).stat()
+        return f"{self._source.revision[:12]}-{status.st_size:x}-{status.st_mtime_ns:x}"
+
+    def _session(self, file: Path, *, prepack: bool = True) -> Session:
+        from mimsi_index.encoders.runtime import Session
+
+        return Session(file, self.providers, prepack=prepack)
+
+
+class SiglipEncoder(_Pretrained):
+    """SigLIP B/16: 768-d vectors and regions, in one space with text."""
+
+    size: ClassVar[int] = 224
+    _source = sources.SIGLIP
+
+    def load(self, *, images: bool = True, text: bool = True) -> None:
+        """Download, build and load now what `encode` and `encode_text` would at their first calls."""
+        if images:
+            self._image_model()
+        if text:
+            self._text_model()
+
+    def encode(self, image: Image) -> Encoding:
+        from mimsi_index.encoders import patches, regions
+
+        tower, pool = self._image_model()
+        tokens, cosines = tower(rows=patches.SIGLIP.rows(patches.SIGLIP.square(image)))
+        members = regions.members(cosines)
+        masks = np.zeros((1 + len(members), len(tokens)), np.float32)
+        masks[1:][~members] = -np.inf
+        vectors = unit(pool(tokens=tokens, masks=masks)[0])
+        return Encoding(vectors[0], vectors[1:], regions.boxes(members, patches.SIGLIP.frame(*image.size)))
+
+    def encode_text(self, texts: Sequence[str]) -> Matrix:
+        """One unit vector a text, (len(texts), 768). Each text runs alone, so none affects another's vector."""
+        vectors = np.empty((len(texts), 768), np.float32)
+        for row, text in enumerate(texts):
+            words, tower = self._text_model()
+            vectors[row] = tower(rows=words.rows(text))[0][0]
+        return unit(vectors)
+
+    def _image_model(self) -> tuple[Session, Session]:
+        def load(folder: Path) -> tuple[Session, Session]:
+            return self._session(folder / cache.TOWER), self._session(folder / cache.POOL)
+
+        return self._model("siglip_image", load)
+
+    def _text_model(self) -> tuple[Words, Session]:
+        def load(folder: Path) -> tuple[Words, Session]:
+            from mimsi_index.encoders.text import Words
+
+            return Words(folder), self._session(folder / cache.TOWER, prepack=False)
+
+        return self._model("siglip_text", load)
+
+
+class Dinov2Encoder(_Pretrained):
+    """DINOv2 S/14: 384-d vectors and regions of the middle of the picture; no text."""
+
+    size: ClassVar[int] = 256
+    _source = sources.DINOV2
+
+    def load(self) -> None:
+        """Download, build and load now what `encode` would at its first call."""
+        self._image_model()
+
+    def encode(self, image: Image) -> Encoding:
+        from mimsi_index.encoders import patches, regions
+
+        tokens, cosines = self._image_model()(rows=patches.DINOV2.rows(patches.DINOV2.square(image)))
+        members = regions.members(cosines[1:, 1:])
+        bag = np.stack([tokens[1:][region].mean(axis=0) for region in members])
+        return Encoding(unit(tokens[0]), unit(bag), regions.boxes(members, patches.DINOV2.frame(*image.size)))
+
+    def _image_model(self) -> Session:
+        return self._model("dinov2_image", lambda folder: self._session(folder / cache.TOWER))
