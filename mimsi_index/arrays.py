@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,38 @@ Rows = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Metric = Literal["cosine", "l2", "l1"]
 
+NO_ROWS: Rows = np.empty(0, np.int64)
+
 
 def unit(vectors: Matrix) -> Matrix:
     """The vectors scaled to length 1 along the last axis. A zero vector stays zero."""
     lengths = np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None]
     return vectors / np.maximum(lengths, np.float32(1e-30))
+
+
+def as_float32(values: NDArray[np.floating]) -> Matrix:
+    """Finite values as a new float32 array. For float16, moving the bits is four times faster than numpy's cast."""
+    if values.dtype != np.float16:
+        return values.astype(np.float32)
+    bits = values.view(np.int16).astype(np.int32)
+    bits <<= 13
+    bits &= np.int32(-0x70000001)  # keep the sign, drop its copies in the exponent
+    widened = bits.view(np.float32)
+    widened *= np.float32(2.0**112)
+    return widened
+
+
+def chunks(values: NDArray[Any], size: int) -> Iterator[NDArray[Any]]:
+    """Consecutive views of at most `size` rows."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def positions_in(ordered: Rows, rows: Rows) -> tuple[Rows, Mask]:
+    """Where each of `rows` stands in an ascending array, and whether it is there at all."""
+    if not len(ordered):
+        return np.zeros(rows.shape, np.int64), np.zeros(rows.shape, bool)
+    positions = np.minimum(np.searchsorted(ordered, rows), len(ordered) - 1)
+    return positions, ordered[positions] == rows
 
 
 def offsets_of(sizes: Sequence[int] | Rows) -> Rows:
@@ -51,10 +78,10 @@ class Bags:
         return self.offsets[1:] - self.offsets[:-1]
 
     def take(self, positions: Rows) -> Bags:
-        sizes = self.sizes[positions]
+        sizes = self.offsets[positions + 1] - self.offsets[positions]
         offsets = offsets_of(sizes)
         regions = np.repeat(self.offsets[positions] - offsets[:-1], sizes) + np.arange(offsets[-1])
-        return Bags(self.regions[regions], offsets)
+        return Bags(self.regions.take(regions, axis=0), offsets)
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,7 @@ def checked_box(box: Sequence[float]) -> Box:
     except (TypeError, ValueError):
         pass
     raise InvalidInput(
-        f"A box is (left, top, right, bottom) in fractions from 0 to 1, with left < right and top < bottom, not {box!r}."
+        f"A box is (left, top, right, bottom) as fractions of 1, with left < right and top < bottom, not {box!r}."
     )
 
 

@@ -1,61 +1,58 @@
 """A few hundred bytes that tell an edited picture from another picture."""
 
-from functools import cache
+from itertools import product
 
 import numpy as np
 from PIL import Image
 
-from mimsi_index.arrays import Matrix, unit
+from mimsi_index.arrays import Matrix, Vector, unit
 
 _SIDE = 16
-_COLOR_SIDE = 2
-_FLAT = 0.75  # grey levels of detail below which there is no pattern to compare
-_SAME_WHOLE = 0.70
-_SAME_CROPPED = 0.85  # higher, because trying many crops finds chance matches
-_VIVID = 25
+_FLAT = 1.0  # in the units of `_detail`; rounding alone stays below it
+_SAME_WHOLE = 0.6
+_SAME_CROPPED = 0.72  # higher, because trying many crops finds chance matches
+_VIVID = 40
+_CUTS = np.array([cut for cut in product(range(7), repeat=2) if sum(cut) <= 6]) * 0.05  # off each end of an axis
+_NUDGES = np.array(list(product(range(-2, 3), repeat=2))) * 0.0125
 
 
 def fingerprint(image: Image.Image) -> bytes:
-    """An RGB picture's brightness at 16 x 16 and its colour at 2 x 2: 264 bytes."""
-    brightness, *color = (
-        image.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR, reducing_gap=3).convert("YCbCr").split()
-    )
-    return brightness.tobytes() + b"".join(band.reduce(_SIDE // _COLOR_SIDE).tobytes() for band in color)
+    """260 bytes from an RGB picture: its 16 x 16 brightness at full contrast, that range, and its main colour."""
+    small = image.resize((4 * _SIDE, 4 * _SIDE), Image.Resampling.BOX).convert("YCbCr")
+    pattern = np.asarray(small.getchannel(0).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
+    low, high = np.floor(pattern.min()), np.ceil(pattern.max())
+    pattern = (pattern - low) * (255 / max(high - low, 1))
+    chroma = np.asarray(small.reduce(4), np.float32).reshape(-1, 3)[:, 1:]
+    color = np.average(chroma, axis=0, weights=np.square(chroma - 128).sum(axis=1) + 1)
+    return np.r_[pattern.ravel(), low, high, color].round().clip(0, 255).astype(np.uint8).tobytes()
 
 
 def same_picture(old: bytes, new: bytes) -> bool:
     """Whether two fingerprints recognisably show one picture.
 
-    Allows for changes of size, compression, exposure and saturation, small retouches, quarter turns, mirroring,
-    and a crop that keeps 70 % of each side. Costs a few milliseconds.
+    Allows for changes of size, compression, exposure and saturation, retouches, quarter turns, mirroring,
+    and most crops that keep 70 % of each side. Costs a few milliseconds at most.
     """
     (first, first_color), (second, second_color) = _parts(old), _parts(new)
-    if min(_detail(first).std(), _detail(second).std()) < _FLAT:
-        return bool(np.abs(first - second).max() <= 12 and np.abs(first_color - second_color).max() <= 8)
-    if _colors_clash(first_color, second_color):
+    if _is_flat(first) or _is_flat(second):
+        return bool(np.percentile(np.abs(first - second), 95) <= 12 and np.abs(first_color - second_color).max() <= 8)
+    if min(np.hypot(*first_color), np.hypot(*second_color)) > _VIVID and unit(first_color) @ unit(second_color) < 0.5:
         return False
-    whole, cropped = _likeness(first, second)
-    return whole >= _SAME_WHOLE or max(cropped, _likeness(second, first)[1]) >= _SAME_CROPPED
+    if (_turns(second) @ unit(_detail(first))).max() >= _SAME_WHOLE:
+        return True
+    return max(_crop_likeness(first, second), _crop_likeness(second, first)) >= _SAME_CROPPED
 
 
-def _parts(data: bytes) -> tuple[Matrix, Matrix]:
+def _parts(data: bytes) -> tuple[Matrix, Vector]:
     values = np.frombuffer(data, np.uint8).astype(np.float32)
-    return values[: _SIDE**2].reshape(_SIDE, _SIDE), values[_SIDE**2 :].reshape(2, -1) - 128
+    low, high = values[-4:-2]
+    return low + values[:-4].reshape(_SIDE, _SIDE) * ((high - low) / 255), values[-2:] - 128
 
 
-def _colors_clash(first: Matrix, second: Matrix) -> bool:
-    """Whether both pictures have a strong overall colour, and not the same one."""
-    a, b = first.mean(axis=1), second.mean(axis=1)
-    return bool(min(np.hypot(*a), np.hypot(*b)) > _VIVID and unit(a) @ unit(b) < 0.5)
-
-
-def _likeness(picture: Matrix, other: Matrix) -> tuple[float, float]:
-    """The best correlation of any turn of `other` with the whole of `picture`, and with any crop of it."""
-    turns = np.stack([np.rot90(side, turn) for side in (other, other.T) for turn in range(4)])
-    stretches = _stretches()
-    crops = (stretches @ picture)[:, None] @ stretches.transpose(0, 2, 1)
-    correlations = unit(_detail(crops.reshape(-1, _SIDE, _SIDE))) @ unit(_detail(turns)).T
-    return float(correlations[0].max()), float(correlations.max())
+def _is_flat(picture: Matrix) -> bool:
+    """Whether it is one colour, a gradient or stripes, and so has no pattern to compare."""
+    contrast = np.ptp(picture)
+    return bool(contrast < 1.5 or _detail(picture * (255 / contrast)).std() < _FLAT)
 
 
 def _detail(pictures: Matrix) -> Matrix:
@@ -64,13 +61,27 @@ def _detail(pictures: Matrix) -> Matrix:
     They are blind to horizons, walls and gradients, which unrelated photographs share.
     """
     detail = np.diff(np.diff(pictures, axis=-1), axis=-2).reshape(*pictures.shape[:-2], -1)
-    return np.sign(detail) * np.sqrt(np.abs(detail))  # so that one bright spot or retouch does not decide
+    return np.copysign(np.sqrt(np.abs(detail)), detail)  # so that one bright spot or retouch does not decide
 
 
-@cache
-def _stretches() -> Matrix:
-    """(n, 16, 16) matrices that each stretch a part of an axis over all of it; the first is the whole axis."""
-    cuts = np.arange(0, 0.301, 0.025)
-    spans = np.array([(start, 1 - end) for start in cuts for end in cuts if start + end < 0.301]) * _SIDE
-    centres = spans[:, :1] + (np.arange(_SIDE) + 0.5) / _SIDE * (spans[:, 1:] - spans[:, :1]) - 0.5
+def _turns(picture: Matrix) -> Matrix:
+    """The unit detail of a picture's eight turns and mirror images."""
+    return unit(_detail(np.stack([np.rot90(side, turn) for side in (picture, picture.T) for turn in range(4)])))
+
+
+def _crop_likeness(picture: Matrix, part: Matrix) -> float:
+    """The best correlation of any turn of `part` with a crop of `picture`, searched coarsely and then finely."""
+    turns = _turns(part)
+
+    def correlations(row_cuts: Matrix, column_cuts: Matrix) -> Matrix:
+        crops = (_stretches(row_cuts) @ picture)[:, None] @ _stretches(column_cuts).transpose(0, 2, 1)
+        return (unit(_detail(crops)) @ turns.T).max(axis=2)
+
+    row, column = divmod(int(correlations(_CUTS, _CUTS).argmax()), len(_CUTS))
+    return float(correlations(_CUTS[row] + _NUDGES, _CUTS[column] + _NUDGES).max())
+
+
+def _stretches(cuts: Matrix) -> Matrix:
+    """(n, 16, 16) matrices that each cut the fractions in a row of `cuts` off an axis and stretch the rest."""
+    centres = cuts[:, :1] * _SIDE + (np.arange(_SIDE) + 0.5) * (1 - cuts.sum(axis=1, keepdims=True)) - 0.5
     return np.maximum(0, 1 - np.abs(centres.clip(0, _SIDE - 1)[..., None] - np.arange(_SIDE))).astype(np.float32)

@@ -13,7 +13,8 @@ Window = tuple[int, int, int, int]  # left, top, right, bottom in pixels
 
 _MAX_SEGMENT_BYTES = 1_200_000_000
 _RAW_ROWS = 64
-_GDAL_NODATA = 42113
+_KEPT_ROWS = 1024
+_ORIENTATION, _PIXEL_SCALE, _TIE_POINT, _TRANSFORMATION, _GDAL_NODATA = 274, 33550, 33922, 34264, 42113
 
 
 class TiffRaster:
@@ -59,6 +60,10 @@ class TiffRaster:
         return next((self.bands - len(extra) + place for place, kind in enumerate(extra) if kind in kinds), None)
 
     @property
+    def orientation(self) -> int:
+        return int(self.page.tags.valueof(_ORIENTATION) or 1)
+
+    @property
     def is_premultiplied(self) -> bool:
         return tifffile.EXTRASAMPLE.ASSOCALPHA in self.page.extrasamples
 
@@ -83,8 +88,7 @@ class TiffRaster:
     @property
     def transform(self) -> tuple[float, ...] | None:
         """(a, b, c, d, e, f) such that pixel corner (x, y) lies at (a x + b y + c, d x + e y + f) on the map."""
-        tags = self.page.tags
-        matrix, scale, tie = tags.valueof(34264), tags.valueof(33550), tags.valueof(33922)
+        matrix, scale, tie = map(self.page.tags.valueof, (_TRANSFORMATION, _PIXEL_SCALE, _TIE_POINT))
         if matrix is not None:
             a, b, _, c, d, e, _, f = np.ravel(matrix)[:8]
         elif scale is not None and tie is not None:
@@ -98,7 +102,7 @@ class TiffRaster:
     def read(self, window: Window, bands: Sequence[int]) -> NDArray[Any]:
         """The (rows, columns, len(bands)) samples in a window.
 
-        The segments that reach its lower edge are kept for the next call, so going down a scene decodes each
+        The segments near its lower edge are kept for the next call, so going down a scene decodes each
         segment about once.
         """
         left, top, right, bottom = window
@@ -110,7 +114,7 @@ class TiffRaster:
             key = (row, column, tuple(bands))
             segment = earlier.pop(key) if key in earlier else self._bands(row, column, bands)
             y, x = row * height, column * width
-            if y + height >= bottom - 1024:
+            if y + height >= bottom - _KEPT_ROWS:
                 self._kept[key] = segment
             part = segment[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x]
             y, x = max(y - top, 0), max(x - left, 0)

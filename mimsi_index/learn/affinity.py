@@ -42,7 +42,7 @@ def _local_grams(points: Matrix, neighbors: Matrix, valid: Mask) -> NDArray[np.f
         spokes = np.subtract(neighbors[part], points[part, None], dtype=np.float32)
         spokes[~valid[part]] = 0
         with np.errstate(over="ignore", invalid="ignore"):
-            grams[part] = spokes @ spokes.transpose(0, 2, 1)
+            grams[part] = spokes @ spokes.copy().transpose(0, 2, 1)  # the copy avoids BLAS's slower syrk
         if not np.isfinite(grams[part]).all():  # values past 1e19 have no square in float32
             grams[part] = np.matmul(spokes, spokes.transpose(0, 2, 1), dtype=np.float64)
     diagonals = grams.reshape(n, k * k)[:, :: k + 1]

@@ -1,0 +1,179 @@
+"""Finds the picture files under folders, and says why it leaves any out. Paths are bytes throughout."""
+
+# pathlib takes no bytes, and costs more than the stat itself.
+# ruff: noqa: PTH110, PTH112, PTH114, PTH116, PTH118, PTH120, PTH122, PTH123
+
+import os
+import stat
+import struct
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from mimsi_index.images.formats import SIGNATURE_BYTES, format_of
+
+INDEX_MARKER = b"mimsi.json"
+
+_PICTURES = frozenset(
+    b"jpg jpeg jpe jfif mpo png apng tif tiff btf webp gif avif avifs heic heif hif jp2 j2k jpf jpx bmp dib "
+    b"pbm pgm ppm pnm".split()
+)
+# RAW files are told by name, because most of them begin like a TIFF whose first page is a tiny preview.
+_RAW = b"3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
+_OTHER_PICTURES = b"ai bpg dcm dds emf eps exr fits hdr icns ico jxl jxr pcx psb psd qoi svg svgz tga wdp wmf xcf"
+_REFUSED = {
+    **dict.fromkeys(_RAW.split(), "It is a camera RAW file; export it as JPEG or TIFF."),
+    **dict.fromkeys(_OTHER_PICTURES.split(), "Its format is not supported; export it as JPEG, PNG or TIFF."),
+    **dict.fromkeys([b"thm", b"ovr", b"msk"], "It is a preview or mask of another file."),
+}
+_COMPANIONS = frozenset(b"aae avi csv dop json m4v mkv mov mp3 mp4 mts pdf pp3 tfw wav xml xmp zip".split())
+_SYSTEM_FOLDERS = frozenset(
+    b"@eadir|@__thumb|@recycle|@recently-snapshot|#recycle|#snapshot|$recycle.bin|__macosx|lost+found|"
+    b"system volume information".split(b"|")
+)
+_STAMP = struct.Struct("<qqqQ")
+
+
+def stamp_of(status: os.stat_result) -> bytes:
+    """Bytes that change whenever a file is written or replaced, even by a tool that restores its modification time."""
+    return _STAMP.pack(status.st_size, status.st_mtime_ns % 2**63, status.st_ctime_ns % 2**63, status.st_ino % 2**64)
+
+
+@dataclass
+class Listing:
+    """What one folder holds: the stamp of each picture file by path, and (path, reason) for what is left out."""
+
+    files: dict[bytes, bytes] = field(default_factory=dict)
+    skipped: list[tuple[bytes, str]] = field(default_factory=list)
+
+
+def walk(roots: Iterable[bytes]) -> Iterator[Listing]:
+    """List files and folders, given as absolute paths, and every folder below them, each once.
+
+    Links are followed after the real folders, so that a picture is found under its real path if it can be.
+    A file or folder named in `roots` is taken even if it is hidden. Nothing in an index folder is opened:
+    closing its lock file would release this process's locks.
+    """
+    named, folders = Listing(), deque[bytes]()
+    for root in roots:
+        if _in_index(root):
+            named.skipped.append((root, "It is part of an index."))
+        elif os.path.isdir(root):
+            folders.append(root)
+        else:
+            _take_named(root, named)
+    yield named
+    visited: set[tuple[int, int]] = set()
+    while folders:
+        folder, listing = folders.popleft(), Listing()
+        try:
+            status = os.stat(folder)
+            if (identity := (status.st_dev, status.st_ino)) not in visited:
+                visited.add(identity)
+                _list(folder, listing, folders)
+        except OSError as error:
+            listing.skipped.append((folder, f"The folder cannot be read: {error.strerror}."))
+        yield listing
+
+
+def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
+    if os.path.lexists(os.path.join(folder, INDEX_MARKER)):
+        return
+    with os.scandir(folder) as scan:
+        entries = list(scan)
+    below = []
+    for entry in entries:
+        name = entry.name
+        try:
+            if entry.is_file(follow_symlinks=False):
+                if name.rpartition(b".")[2].lower() in _PICTURES and name[0] != 46:  # the usual case; 46 is "."
+                    listing.files[entry.path] = stamp_of(entry.stat())
+                else:
+                    _take_file(entry, listing)
+            elif entry.is_symlink():
+                _take_link(entry, listing, folders)
+            elif entry.is_dir():
+                if _is_wanted(entry, listing):
+                    below.append(entry.path)
+            elif _extension(name) in _PICTURES:
+                listing.skipped.append((entry.path, "It is not a regular file."))
+        except OSError as error:
+            listing.skipped.append((entry.path, _unreadable(entry.path, error)))
+    folders.extendleft(sorted(below, reverse=True))
+
+
+def _take_named(path: bytes, listing: Listing) -> None:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        listing.skipped.append((path, _unreadable(path, error)))
+        return
+    reason = _REFUSED.get(_extension(path)) if stat.S_ISREG(status.st_mode) else "It is not a regular file."
+    if reason:
+        listing.skipped.append((path, reason))
+    else:
+        listing.files[path] = stamp_of(status)
+
+
+def _take_file(entry: os.DirEntry[bytes], listing: Listing) -> None:
+    extension = _extension(entry.name)
+    if extension in _COMPANIONS:
+        return
+    if extension in _REFUSED:
+        listing.skipped.append((entry.path, _REFUSED[extension]))
+    elif extension in _PICTURES or _begins_like_a_picture(entry.path):
+        if entry.name.startswith(b"._"):
+            listing.skipped.append((entry.path, "It is an AppleDouble file, which holds another file's attributes."))
+        elif entry.name.startswith(b"."):
+            listing.skipped.append((entry.path, "It is hidden; name it to add it."))
+        else:
+            listing.files[entry.path] = stamp_of(entry.stat())
+
+
+def _take_link(entry: os.DirEntry[bytes], listing: Listing, folders: deque[bytes]) -> None:
+    mode = entry.stat().st_mode
+    if _in_index(entry.path):
+        listing.skipped.append((entry.path, "It links into an index."))
+    elif stat.S_ISREG(mode):
+        _take_file(entry, listing)
+    elif stat.S_ISDIR(mode) and _is_wanted(entry, listing):
+        target, here = os.path.realpath(entry.path), os.path.realpath(os.path.dirname(entry.path))
+        if os.path.join(here, b"").startswith(os.path.join(target, b"")):
+            listing.skipped.append((entry.path, "It links back to a folder that contains it."))
+        else:
+            folders.append(entry.path)
+
+
+def _is_wanted(folder: os.DirEntry[bytes], listing: Listing) -> bool:
+    name = folder.name.lower()
+    if name in _SYSTEM_FOLDERS or name.endswith(b".lrdata"):
+        listing.skipped.append((folder.path, "It is a thumbnail, trash or system folder; name it to add it."))
+    elif not name.startswith(b"."):
+        return True
+    elif not _in_index(folder.path):
+        listing.skipped.append((folder.path, "It is a hidden folder; name it to add it."))
+    return False
+
+
+def _in_index(path: bytes) -> bool:
+    path = os.path.realpath(path)
+    while not os.path.lexists(os.path.join(path, INDEX_MARKER)):
+        path, name = os.path.split(path)
+        if not name:
+            return False
+    return True
+
+
+def _extension(name: bytes) -> bytes:
+    return os.path.splitext(name)[1][1:].lower()
+
+
+def _begins_like_a_picture(path: bytes) -> bool:
+    with open(path, "rb", buffering=0) as file:
+        return format_of(file.read(SIGNATURE_BYTES)) is not None
+
+
+def _unreadable(path: bytes, error: OSError) -> str:
+    if os.path.islink(path) and not os.path.exists(path):
+        return "It is a link that leads nowhere."
+    return f"It cannot be read: {error.strerror}."

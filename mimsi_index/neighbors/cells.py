@@ -1,0 +1,134 @@
+"""Approximate search: FAISS inverted lists of byte codes. Callers re-score what it returns."""
+
+from __future__ import annotations
+
+import functools
+import mmap
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector, as_float32
+from mimsi_index.neighbors.partition import Partition
+from mimsi_index.neighbors.runtime import serial_faiss
+
+_CHUNK = 16384
+_SAMPLED_A_CELL = 32
+
+
+class Cells:
+    """Rows filed under their nearest cell. A row may be filed several times, once for each of its regions.
+
+    Fill one, then only search it: FAISS crashes if a list changes during a search.
+    """
+
+    def __init__(self, partition: Partition, index: Any = None, memory: object = None) -> None:
+        self.partition = partition
+        self._index = _empty_index(partition) if index is None else index
+        self._memory = memory  # what a mapped index points into
+
+    @classmethod
+    def read(cls, partition: Partition, content: mmap.mmap, *, writable: bool = False) -> Cells:
+        """Search a serialised index in place, or copy it to change it. Raises ValueError if it is unreadable."""
+        memory = np.frombuffer(content, np.uint8)
+        with serial_faiss() as faiss:
+            try:
+                if writable:
+                    index = faiss.deserialize_index(memory)
+                else:
+                    index = faiss.read_index(faiss.ZeroCopyIOReader(faiss.swig_ptr(memory), memory.size))
+            except (RuntimeError, MemoryError) as error:
+                raise ValueError("unreadable FAISS index") from error
+        if (index.nlist, index.d) != partition.centroids.shape:
+            raise ValueError("a FAISS index of other cells")
+        return cls(partition, index, None if writable else memory)
+
+    def serialize(self) -> memoryview:
+        with serial_faiss() as faiss:
+            return faiss.serialize_index(self._index).data
+
+    def add(self, rows: Rows, vectors: NDArray[np.floating], cells: Rows | None = None) -> None:
+        """Costs O(n d), plus O(n cells d) unless the vectors' cells are given."""
+        with serial_faiss() as faiss:
+            for start in range(0, len(rows), _CHUNK):
+                part = slice(start, start + _CHUNK)
+                points = self.partition.project(as_float32(vectors[part]))
+                own = np.ascontiguousarray(self.partition.cells(points)[:, 0] if cells is None else cells[part], "i8")
+                codes, ids = self.partition.codes(points), np.ascontiguousarray(rows[part])
+                self._index.add_core(len(ids), faiss.swig_ptr(codes), faiss.swig_ptr(ids), faiss.swig_ptr(own))
+
+    def remove(self, rows: Rows) -> None:
+        with serial_faiss() as faiss:
+            self._index.remove_ids(faiss.IDSelectorBatch(rows))
+
+    def near(self, query: Vector, k: int, probes: int, allowed: Mask | None = None) -> Rows:
+        """Up to k rows near a vector, from the `probes` nearest cells' worth of allowed rows."""
+        partition = self.partition
+        point = partition.project(query)
+        code = _filling_a_byte(query) if partition.metric == "cosine" else partition.codes(point)
+        return self._search(code, partition.affinities(point), k, probes, allowed)
+
+    def along(self, direction: Vector, k: int, probes: int, allowed: Mask | None = None) -> Rows:
+        """Up to k rows whose vectors have a large inner product with a direction."""
+        partition = self.partition
+        code = _filling_a_byte(direction)
+        if partition.metric == "l1":
+            code /= np.float32(partition.scale)
+        return self._search(code, partition.centroids @ direction, k, probes, allowed)
+
+    def _search(self, code: Vector, affinities: Vector, k: int, probes: int, allowed: Mask | None) -> Rows:
+        with serial_faiss() as faiss:
+            parameters = faiss.SearchParametersIVF()
+            order = np.argsort(-affinities)
+            usual_size = self._index.ntotal / len(order)
+            probes = max(probes, int(4 * k / max(usual_size, 1)))
+            if allowed is not None:
+                bitmap = np.packbits(allowed, bitorder="little")
+                parameters.sel = selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))  # noqa: F841
+                sample, sizes = self._sample
+                passing = np.count_nonzero(allowed.take(sample, mode="clip"), axis=1) * sizes / _SAMPLED_A_CELL
+                probes = max(probes, int(np.searchsorted(np.cumsum(passing[order]), probes * usual_size)) + 1)
+            rows, scores, unused = np.empty(k, np.int64), np.empty(k, np.float32), np.zeros(len(order), np.float32)
+            pointer = faiss.swig_ptr
+            while True:
+                parameters.nprobe = min(probes, len(order))
+                self._index.search_preassigned_c(
+                    1, pointer(code), k, pointer(order), pointer(unused), pointer(scores), pointer(rows), False, parameters
+                )
+                if rows[-1] >= 0 or probes >= len(order):
+                    return rows[rows >= 0]
+                probes *= 4
+
+    @functools.cached_property
+    def _sample(self) -> tuple[Rows, Rows]:
+        """Evenly spaced rows of each cell, and the cells' sizes: enough to estimate how many pass a filter."""
+        lists = self._index.invlists
+        sizes = np.array([lists.list_size(cell) for cell in range(self._index.nlist)])
+        sample = np.zeros((len(sizes), _SAMPLED_A_CELL), np.int64)
+        with serial_faiss() as faiss:
+            for cell, size in enumerate(sizes.tolist()):
+                if size:
+                    ids = faiss.rev_swig_ptr(lists.get_ids(cell), size)
+                    sample[cell] = ids[np.arange(_SAMPLED_A_CELL) * size // _SAMPLED_A_CELL]
+        return sample, sizes
+
+
+def _filling_a_byte(direction: Vector) -> Matrix:
+    return np.rint(direction * np.float32(127 / max(float(np.abs(direction).max()), 1e-30)))
+
+
+def _empty_index(partition: Partition) -> Any:
+    """The partition ranks the cells, so FAISS's own quantiser stays empty."""
+    cells, dimension = partition.centroids.shape
+    with serial_faiss() as faiss:
+        quantizer = faiss.IndexFlatL2(dimension)
+        if partition.metric == "l1":
+            index = faiss.IndexIVFFlat(quantizer, dimension, cells, faiss.METRIC_L1)
+        else:
+            # Whole-number codes are scanned in integer arithmetic, three times faster than trained 8-bit ones.
+            kind = faiss.ScalarQuantizer.QT_8bit_direct_signed
+            metric = faiss.METRIC_INNER_PRODUCT if partition.metric == "cosine" else faiss.METRIC_L2
+            index = faiss.IndexIVFScalarQuantizer(quantizer, dimension, cells, kind, metric, False)
+    index.is_trained = True
+    return index

@@ -1,0 +1,82 @@
+"""Everyone's nearest neighbours at once, and how many cells a search must probe to find them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mimsi_index.arrays import Metric, Rows, as_float32, chunks
+from mimsi_index.neighbors import exact
+from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cell_count, groups
+
+EXACT_LIMIT = 8192  # up to here a scan beats an index, and the graph is exact
+SEARCH_RECALL = 0.99
+_GRAPH_RECALL = 0.9
+_MOST_GRAPH_PROBES = 12
+_TRIAL_QUERIES = 256
+_CHUNK = 16384
+
+
+@dataclass(frozen=True)
+class Neighborhoods:
+    """`neighbors` is (n, k) positions, nearest first, -1 where there are too few. The rest is None while exact."""
+
+    neighbors: Rows
+    partition: Partition | None = None
+    cells: Rows | None = None
+    probes: int = 0
+
+
+def neighborhoods(vectors: NDArray[np.floating], k: int, metric: Metric) -> Neighborhoods:
+    """Each of n vectors' k nearest others. Costs O(n^2 d) up to EXACT_LIMIT, then O(n^1.5 d).
+
+    Past the limit, each vector is also offered to a few cells beside its own, and a cell's members are compared
+    with everything offered to it in one matrix product.
+    """
+    n = len(vectors)
+    found = np.full((n, k + 1), -1, np.int64)
+    if n <= EXACT_LIMIT:
+        points = as_float32(vectors)
+        found[:, : min(n, k + 1)] = exact.nearest(points, points, k + 1, metric)
+        return Neighborhoods(_without_self(found))
+
+    shuffled = np.random.default_rng(0).permutation(n)
+    count = cell_count(n)
+    partition = Partition.fit(as_float32(vectors[shuffled[: count * TRAINING_ROWS_A_CELL]]), count, metric)
+    near = np.concatenate(
+        [partition.cells(partition.project(as_float32(part)), _MOST_GRAPH_PROBES) for part in chunks(vectors, _CHUNK)]
+    )
+    ranks = _cell_ranks(vectors, shuffled[-_TRIAL_QUERIES:], near[:, 0], partition, k, metric)
+    spread = min(max(2, int(np.quantile(ranks, _GRAPH_RECALL)) + 1), near.shape[1])
+    offered = groups(near[:, :spread].ravel(), count)
+    for members, offers in zip(groups(near[:, 0], count), offered, strict=True):
+        if len(members):
+            candidates = offers // spread
+            best = exact.nearest(as_float32(vectors[members]), as_float32(vectors[candidates]), k + 1, metric)
+            found[members, : best.shape[1]] = candidates[best]
+    return Neighborhoods(_without_self(found), partition, near[:, 0], int(np.quantile(ranks, SEARCH_RECALL)) + 2)
+
+
+def _cell_ranks(
+    vectors: NDArray[np.floating], trials: Rows, cells: Rows, partition: Partition, k: int, metric: Metric
+) -> Rows:
+    """For the true neighbours of some vectors, where each one's cell stands in the order a search would probe."""
+    queries = as_float32(vectors[trials])
+    starts = range(0, len(vectors), _CHUNK)
+    finalists = np.hstack([exact.nearest(queries, as_float32(vectors[s : s + _CHUNK]), k + 1, metric) + s for s in starts])
+    ranks = []
+    for query, candidates, affinities in zip(
+        queries, finalists, partition.affinities(partition.project(queries)), strict=True
+    ):
+        true = candidates[exact.best(exact.closeness(query, as_float32(vectors[candidates]), metric), k + 1)[1:]]
+        ranks.append((affinities > affinities[cells[true], None]).sum(1))
+    return np.concatenate(ranks)
+
+
+def _without_self(found: Rows) -> Rows:
+    """Drop each row's own position or, among more than k duplicates, its last."""
+    own = found == np.arange(len(found))[:, None]
+    own[~own.any(1), -1] = True
+    return found[~own].reshape(len(found), found.shape[1] - 1)

@@ -1,0 +1,89 @@
+"""The cells that approximate search and the graph are built on, and the byte codes of vectors in them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mimsi_index.arrays import Matrix, Metric, Rows, Vector
+from mimsi_index.neighbors.exact import select_by_heap
+
+TRAINING_ROWS_A_CELL = 32
+_ITERATIONS = 6
+_BLOCK = 512
+_CODE_RANGE = 127
+
+
+def cell_count(rows: int) -> int:
+    """Balances the cost of ranking the cells against that of scanning the nearest ones."""
+    return max(1, round(1.6 * math.sqrt(rows)))
+
+
+@dataclass(frozen=True)
+class Partition:
+    """k-means cells over centred vectors, which `axes` may first project onto their principal components."""
+
+    metric: Metric
+    mean: Vector
+    axes: Matrix | None
+    scale: float
+    centroids: Matrix
+
+    @classmethod
+    def fit(cls, sample: Matrix, cells: int, metric: Metric, dimensions: int | None = None) -> Partition:
+        """From a random (n, d) sample. Costs O(n cells d)."""
+        mean = sample.mean(0, dtype=np.float64).astype(np.float32)
+        points, axes = sample - mean, None
+        if dimensions is not None and dimensions < len(mean):
+            axes = np.ascontiguousarray(np.linalg.eigh((points.T @ points).astype(float))[1][:, -dimensions:], "f")
+            points, metric = points @ axes, "l2"
+        scale = _CODE_RANGE / (float(np.quantile(np.abs(points).max(1), 0.999)) or 1)
+        partition = cls(metric, mean, axes, scale, points[:cells].copy())
+        for _ in range(_ITERATIONS):
+            partition = cls(metric, mean, axes, scale, _means(points, partition.cells(points)[:, 0], partition))
+        return partition
+
+    @functools.cached_property
+    def _bias(self) -> Vector:
+        return 0.5 * np.einsum("cd,cd->c", self.centroids, self.centroids)
+
+    def project(self, vectors: Matrix) -> Matrix:
+        """Vectors as points of the cells' space."""
+        return vectors - self.mean if self.axes is None else (vectors - self.mean) @ self.axes
+
+    def affinities(self, points: Matrix) -> Matrix:
+        """(..., cells) scores of projected points that rank the cells by Euclidean distance, nearest highest."""
+        scores = points @ self.centroids.T
+        scores -= self._bias
+        return scores
+
+    def cells(self, points: Matrix, count: int = 1) -> Rows:
+        """The (n, count) nearest cells of projected points, nearest first."""
+        found = np.empty((len(points), min(count, len(self.centroids))), np.int64)
+        for start in range(0, len(points), _BLOCK):
+            scores = self.affinities(points[start : start + _BLOCK])
+            found[start : start + _BLOCK] = (
+                scores.argmax(1)[:, None] if count == 1 else select_by_heap(scores, found.shape[1])
+            )
+        return found
+
+    def codes(self, points: Matrix) -> Matrix:
+        """Projected points as whole numbers that fit a signed byte. L1 keeps its floats."""
+        if self.metric == "l1":
+            return points
+        codes = np.rint(points * np.float32(self.scale))
+        return np.minimum(np.maximum(codes, -_CODE_RANGE, out=codes), _CODE_RANGE, out=codes)
+
+
+def groups(labels: Rows, count: int) -> list[Rows]:
+    """For each label below `count`, the positions that hold it, ascending."""
+    order = np.argsort(labels.astype(np.uint16 if count <= 1 << 16 else np.int64), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(labels, minlength=count))[:-1])
+
+
+def _means(points: Matrix, cells: Rows, old: Partition) -> Matrix:
+    members = groups(cells, len(old.centroids))
+    return np.stack([points[own].mean(0) if len(own) else old.centroids[i] for i, own in enumerate(members)])

@@ -1,0 +1,181 @@
+"""What the public methods return."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from mimsi_index.arrays import Matrix, Vector
+
+Ref = str | int | Path
+Refs = Ref | Iterable[Ref]
+Box = tuple[float, float, float, float]
+Where = dict[str, Any]
+Progress = Callable[[int, int], None]  # called with the number done and the total
+
+
+@dataclass(slots=True)
+class Hit:
+    """An image in a ranking. `region` is the box that matched best, where the search looked at regions."""
+
+    id: str
+    path: Path | None
+    score: float
+    region: Box | None
+    metadata: dict[str, Any]
+    judgment: bool | None = None  # people's answer for the concept searched
+
+
+class Hits(list[Hit]):
+    """A list of hits, best first, that Jupyter shows as thumbnails."""
+
+    thumbnail: Callable[[str], Image] | None = None
+
+    def _repr_html_(self) -> str | None:
+        from mimsi_index.images.sheet import as_html
+
+        return None if self.thumbnail is None else as_html(self, self.thumbnail)
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A concept that an image shows or, if `cluster_set` is named, its class in that set."""
+
+    concept: str
+    score: float
+    source: Literal["user", "predicted"]
+    region: Box | None = None
+    cluster_set: str | None = None
+
+
+@dataclass
+class AddReport:
+    """`ids` lists every image that the call named, new or not. `updated` images got new vectors."""
+
+    ids: list[str] = field(default_factory=list)
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    moved: int = 0
+    skipped: list[tuple[Path, str]] = field(default_factory=list)
+    missing: list[Path] = field(default_factory=list)
+    pruned: int = 0
+
+
+@dataclass(frozen=True)
+class IndexedImage:
+    """A stored image. A tile also has the path of its `scene` and its pixel `window` (left, top, right, bottom)."""
+
+    id: str
+    paths: list[Path]
+    vector: Vector
+    bag: Matrix | None
+    boxes: Matrix | None
+    metadata: dict[str, Any]
+    scene: Path | None = None
+    window: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """One entry of the log. `concepts` names the concepts and cluster sets that it touched."""
+
+    id: int
+    action: str
+    time: datetime
+    user: str | None
+    concepts: list[str]
+    relevant: int = 0
+    irrelevant: int = 0
+    cleared: int = 0
+    undoes: list[int] = field(default_factory=list)
+    undone: bool = False
+
+
+@dataclass(frozen=True)
+class Judgment:
+    """The answer that stands for an image, with the user, time and receipt of the latest vote for it."""
+
+    id: str
+    relevant: bool
+    user: str | None
+    time: datetime
+    receipt: int
+    region: Box | None = None
+    implied: bool = False  # a negative that follows from `complete=`
+    removed: bool = False  # the image is out of the index; the answer waits for its return
+
+
+@dataclass(frozen=True)
+class Concept:
+    """A tag or, if `hidden`, a remembered query. `threshold` is None unless someone has set it."""
+
+    name: str
+    hidden: bool
+    method: str
+    prompt: str | None
+    threshold: float | None
+    alpha: float | None
+    relevant: int
+    irrelevant: int
+
+
+@dataclass(frozen=True)
+class Influence:
+    """A judged image, and how much it adds to (or takes from) another image's evidence."""
+
+    id: str
+    relevant: bool
+    weight: float
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why an image has its score for a concept. `text_weight` is what the concept's name adds to the evidence."""
+
+    id: str
+    concept: str
+    score: float
+    source: Literal["user", "predicted"]
+    region: Box | None
+    influences: list[Influence]
+    text_weight: float = 0.0
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Cross-validated quality of a concept. The figures are None until it has enough answers of both kinds."""
+
+    concept: str
+    relevant: int
+    irrelevant: int
+    precision: float | None = None
+    recall: float | None = None
+    average_precision: float | None = None
+    threshold: float | None = None
+
+
+@dataclass(frozen=True)
+class Info:
+    """An index at a glance."""
+
+    path: Path
+    format: int
+    encoder: str
+    identity: str
+    metric: str
+    dimension: int
+    region_dimension: int
+    text_search: bool
+    images: int
+    concepts: int
+    cluster_sets: int
+    receipts: int
+    generation: int
+    bytes: int

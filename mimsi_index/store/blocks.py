@@ -1,0 +1,52 @@
+"""Columns: a block is a table of `rows + 1` uint32 offsets, then each row's bytes, sealed with the row's number.
+
+Sealing rows rather than blocks lets a reader check only the bytes it uses. An absent row has no bytes.
+"""
+
+from __future__ import annotations
+
+import itertools
+import struct
+from collections.abc import Iterable, Mapping
+
+import lmdb
+
+from mimsi_index.store.codec import Buffer, seal, unseal
+from mimsi_index.store.tables import Column
+
+_span = struct.Struct("<II").unpack_from
+
+
+def read(txn: lmdb.Transaction, column: Column, rows: Iterable[int]) -> list[Buffer | None]:
+    """The rows' bytes, as views that die with the transaction."""
+    found: list[Buffer | None] = []
+    get, prefix, size = txn.get, column.prefix, column.rows
+    loaded, block = -1, None
+    for row in rows:
+        number, place = divmod(row, size)
+        if number != loaded:
+            loaded, block = number, get(prefix + number.to_bytes(4))
+        if block is None:
+            found.append(None)
+        else:
+            start, end = _span(block, 4 * place)
+            found.append(None if start == end else unseal(block[start:end], row))
+    return found
+
+
+def write(txn: lmdb.Transaction, column: Column, values: Mapping[int, bytes | None]) -> None:
+    """Set the rows' bytes; None makes a row absent."""
+    table = struct.Struct(f"<{column.rows + 1}I")
+    for number, rows in itertools.groupby(sorted(values), lambda row: row // column.rows):
+        key = column.prefix + number.to_bytes(4)
+        old = txn.get(key)
+        slots: list[Buffer] = [b""] * column.rows
+        if old is not None:
+            slots = [old[start:end] for start, end in itertools.pairwise(table.unpack_from(old))]
+        for row in rows:
+            value = values[row]
+            slots[row % column.rows] = b"" if value is None else seal(value, row)
+        if any(slots):
+            txn.put(key, b"".join([table.pack(*itertools.accumulate(map(len, slots), initial=table.size)), *slots]))
+        else:
+            txn.delete(key)

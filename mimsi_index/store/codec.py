@@ -1,0 +1,72 @@
+"""Values as bytes: msgpack with arrays, sealed by a checksum."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import types
+import typing
+from typing import Any, TypeVar
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_digest
+
+from mimsi_index.errors import Damaged
+
+T = TypeVar("T")
+Buffer = bytes | memoryview
+
+CHECKSUM_SIZE = 8
+_ARRAY = 1  # msgpack extension code
+
+
+def seal(payload: bytes, seed: int = 0) -> bytes:
+    return payload + xxh3_64_digest(payload, seed)
+
+
+def unseal(sealed: Buffer, seed: int = 0) -> Buffer:
+    payload = sealed[:-CHECKSUM_SIZE]
+    if xxh3_64_digest(payload, seed) != sealed[-CHECKSUM_SIZE:]:
+        raise Damaged("A stored value fails its checksum. Run `mimsi verify`, and restore the index from a backup.")
+    return payload
+
+
+def pack(value: Any) -> bytes:
+    """Serialise plain values, numeric arrays and dataclasses of them. A dataclass becomes a map of its fields."""
+    return msgpack.packb(value, default=_plain)
+
+
+def unpack(payload: Buffer) -> Any:
+    return msgpack.unpackb(payload, ext_hook=_array)
+
+
+def restore(kind: type[T], value: Any) -> T:
+    """Rebuild a dataclass, and those nested in it, from the maps that `unpack` gives."""
+    nested = {name: restore(inner, value[name]) for name, inner in _nested(kind) if value.get(name) is not None}  # type: ignore[arg-type]
+    return kind(**value | nested)
+
+
+@functools.cache
+def _nested(kind: type) -> list[tuple[str, type]]:
+    """The fields of a dataclass that hold a dataclass, or one or None."""
+    found = []
+    for name, hint in typing.get_type_hints(kind).items():
+        options = typing.get_args(hint) if isinstance(hint, types.UnionType) else (hint,)
+        found += [(name, option) for option in options if isinstance(option, type) and dataclasses.is_dataclass(option)]
+    return found
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        return msgpack.ExtType(_ARRAY, msgpack.packb([little.dtype.str, little.shape, little.tobytes()]))
+    if isinstance(value, np.generic):
+        return value.item()
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+
+
+def _array(_code: int, data: bytes) -> NDArray[Any]:
+    dtype, shape, content = msgpack.unpackb(data)
+    return np.frombuffer(content, dtype).reshape(shape)

@@ -1,0 +1,120 @@
+"""The files of an index folder, each written so that a crash leaves the old version or the new one."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import lmdb
+
+from mimsi_index.errors import Damaged, MimsiError, NotFound, StorageError
+from mimsi_index.store.records import FORMAT
+
+POINTER = "mimsi.json"
+WRITE_LOCK = "write.lock"
+UPKEEP_LOCK = "upkeep.lock"
+DATA = "data-"
+SEARCH = "search-"
+TRASH = "trash-"
+
+_LOW_SPACE = 1 << 20
+
+
+def fresh_name(prefix: str) -> str:
+    return prefix + os.urandom(6).hex()
+
+
+def is_ours(name: str) -> bool:
+    return name in (POINTER, WRITE_LOCK, UPKEEP_LOCK) or name.startswith((DATA, SEARCH, TRASH))
+
+
+def read_pointer(pointer: str) -> bytes:
+    """The pointer file's bytes. Every call reads them, so this avoids the cost of a file object."""
+    try:
+        descriptor = os.open(pointer, os.O_RDONLY)
+    except (FileNotFoundError, NotADirectoryError):
+        raise NotFound(f"{Path(pointer).parent} is not an index. Create one with `mimsi add` or Index.create.") from None
+    try:
+        return os.read(descriptor, 4096)
+    finally:
+        os.close(descriptor)
+
+
+def data_directory(folder: Path, pointer: bytes) -> Path:
+    try:
+        content = json.loads(pointer)
+        if content["format"] > FORMAT:
+            raise StorageError(f"{folder} has format {content['format']}, newer than {FORMAT}. Upgrade mimsi-index.")
+        return folder / Path(content["data"]).name
+    except (ValueError, KeyError, TypeError):
+        raise Damaged(f"{folder / POINTER} is damaged. Restore the index from a backup.") from None
+
+
+def point_to(data: Path) -> None:
+    """Make an LMDB directory the live one."""
+    sync_directory(data)
+    write_file(data.parent / POINTER, json.dumps({"format": FORMAT, "data": data.name}).encode())
+
+
+def write_file(path: Path, content: bytes | memoryview) -> None:
+    draft = path.with_name(fresh_name(TRASH))
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_directory(path.parent)
+
+
+def sync_directory(directory: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(directory, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def discard(path: Path) -> None:
+    """Delete a file or directory. A directory is renamed first, so that nobody opens half of it."""
+    if path.is_dir():
+        shutil.rmtree(path.rename(path.with_name(fresh_name(TRASH))))
+    else:
+        path.unlink(missing_ok=True)
+
+
+def require_space(folder: Path) -> None:
+    """LMDB dies of SIGBUS if it creates its lock file on a full disk."""
+    if shutil.disk_usage(folder).free < _LOW_SPACE:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (lmdb.Error, OSError) as error:
+        raise explain(folder, error) from error
+
+
+def explain(folder: Path, error: Exception) -> MimsiError:
+    """A failure of the disk or of LMDB as one sentence with a remedy."""
+    if isinstance(error, lmdb.CorruptedError | lmdb.InvalidError | lmdb.PageNotFoundError | lmdb.VersionMismatchError):
+        return Damaged(f"The data file of {folder} is damaged. Restore the index from a backup.")
+    if isinstance(error, lmdb.ReadonlyError | PermissionError) or getattr(error, "errno", None) == errno.EROFS:
+        return StorageError(
+            f"{folder} cannot be written. If nothing else writes to it, read it with frozen=True (--frozen)."
+        )
+    if isinstance(error, lmdb.LockError):
+        return StorageError(f"{folder} cannot be locked. Share an index only within one host and one pid namespace.")
+    if folder.is_dir() and shutil.disk_usage(folder).free < _LOW_SPACE:
+        return StorageError(f"The disk that holds {folder} is full. Free some space and try again; nothing was lost.")
+    return StorageError(f"{folder} could not be read or written ({error}). Nothing was lost.")

@@ -1,0 +1,127 @@
+"""The stored records. Renaming or removing a field changes the format; adding one with a default does not."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mimsi_index.arrays import Metric
+
+FORMAT = 1
+NO, YES, CLEAR = range(3)
+
+
+@dataclass
+class EncoderRecord:
+    """Which encoder made the vectors in one `slot`, and their shape once the first image has fixed it."""
+
+    name: str
+    identity: str
+    metric: Metric
+    options: dict[str, Any] = field(default_factory=dict)
+    text: bool = False  # whether it encodes text too
+    slot: int = 0
+    dimension: int = 0
+    region_dimension: int = 0  # 0: the index has no bags
+
+
+@dataclass
+class SearchFile:
+    """A FAISS file in the index folder, and the generation of the vectors in it."""
+
+    name: str
+    size: int
+    checksum: bytes
+    generation: int
+    rows: int  # no later row is in it
+    probes: int
+
+
+@dataclass
+class Header:
+    """The counters that every transaction reads first. Fields named `*_at` hold a generation."""
+
+    encoder: EncoderRecord
+    next_encoder: EncoderRecord | None = None  # the target of an unfinished `reencode`
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    generation: int = 0  # counts the commits that changed a fact
+    rows: int = 0  # rows are never reused or renumbered
+    count: int = 0  # rows that have vectors
+    receipts: int = 0
+    subjects: int = 0
+    vectors_at: int = 0
+    records_at: int = 0
+    subjects_at: int = 0
+    rewritten_at: int = 0  # the last time that the log did something other than grow by an answer
+    erased_at: int = 0
+
+    epoch: int = 0  # counts the refreshes
+    refreshed_at: int = 0  # the journals of changed rows start after this
+    refreshed_count: int = 0
+    churn: int = 0  # vectors added, replaced or removed since then
+    linked_at: int = 0
+    graph_slot: int = 0
+    search: SearchFile | None = None
+    region_search: SearchFile | None = None
+
+
+@dataclass
+class ImageRecord:
+    """What is known of an image besides its vectors. It outlives `remove`, but not a purge."""
+
+    id: str
+    metadata: dict[str, Any] = field(default_factory=dict)
+    paths: list[bytes] = field(default_factory=list)
+    digest: bytes | None = None
+    fingerprint: bytes | None = None
+    scene: bytes | None = None
+    window: list[int] | None = None  # left, top, right, bottom in the scene's pixels
+
+
+@dataclass
+class Subject:
+    """Something people judge images for: a concept, an example or a cluster set.
+
+    `settings` and `exists` are the fold of the subject's live entries.
+    """
+
+    number: int
+    kind: str
+    first_name: str
+    settings: dict[str, Any] = field(default_factory=dict)
+    exists: bool = True
+    changed_at: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.settings.get("name", self.first_name)
+
+    @property
+    def hidden(self) -> bool:
+        return self.settings.get("hidden", True)
+
+
+@dataclass
+class Entry:
+    """What one receipt said about one subject."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    answers: NDArray[np.int32] | None = None  # (n, 3): row, class (0 for a concept), YES | NO | CLEAR
+    boxes: list[list[float]] = field(default_factory=list)  # row, left, top, right, bottom
+    complete: bool = False  # the receipt's `implied` rows are negatives of this subject
+
+
+@dataclass
+class LogRecord:
+    """One receipt."""
+
+    action: str
+    time: float
+    user: str | None = None
+    subjects: list[int] = field(default_factory=list)
+    undoes: list[int] = field(default_factory=list)
+    implied: NDArray[np.int32] | None = None

@@ -1,0 +1,53 @@
+"""The key space: one prefix a table, all in LMDB's main database, because opening a named one waits for writers."""
+
+from __future__ import annotations
+
+import enum
+from dataclasses import dataclass
+
+Key = int | bytes | tuple[int | bytes, ...]
+
+
+class Table(enum.Enum):
+    """The comment on each table gives its key and value. Upper-case prefixes hold facts, lower-case learned state."""
+
+    HEADER = b"H"  # () -> Header
+    LIVE = b"A"  # () -> a bit a row: set if the image has vectors
+    IDS = b"I"  # id -> row
+    DIGESTS = b"D"  # content hash -> row
+    FOLDERS = b"F"  # hash of a folder's path -> the files seen in it
+    SCENES = b"T"  # scene -> its tiles
+    LOG = b"L"  # receipt -> LogRecord
+    UNDONE = b"U"  # receipt -> the receipt that undid it
+    SUBJECTS = b"S"  # subject -> Subject
+    NAMES = b"N"  # hash of a subject's kind and name -> subject
+    ENTRIES = b"E"  # (subject, receipt) -> Entry
+    VECTOR_CHANGES = b"C"  # generation -> rows whose vectors changed
+    RECORD_CHANGES = b"M"  # generation -> rows whose records changed
+
+    TEXTS = b"t"  # subject -> its prompts' vectors
+    STATES = b"s"  # subject -> model, prototype, scores, centres and weights; cleared by a refresh and a purge
+    SHARED = b"z"  # name -> state that spans subjects; cleared by a refresh and a purge
+    FIELDS = b"f"  # hash of a metadata field -> its values by row; cleared by a refresh and a purge
+    FROZEN = b"e"  # name -> statistics frozen by the last refresh
+
+    def key(self, key: Key) -> bytes:
+        parts = key if isinstance(key, tuple) else (key,)
+        return self.value + b"".join(part if isinstance(part, bytes) else int(part).to_bytes(8) for part in parts)
+
+
+@dataclass(frozen=True)
+class Column:
+    """One value a row, kept in blocks of `rows` consecutive rows so that LMDB's pages are full."""
+
+    prefix: bytes
+    rows: int
+
+
+RECORDS = Column(b"R", 64)
+# Pairs: one is live, and a refresh or a change of encoder fills the other before it switches the header.
+VECTORS = (Column(b"V0", 64), Column(b"V1", 64))
+BAGS = (Column(b"B0", 16), Column(b"B1", 16))
+LINKS = (Column(b"g0", 40), Column(b"g1", 40))
+PROTOTYPE_LINKS = (Column(b"p0", 40), Column(b"p1", 40))
+COLUMNS = (RECORDS, *VECTORS, *BAGS, *LINKS, *PROTOTYPE_LINKS)
