@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Vector = NDArray[np.float32]
-Matrix = NDArray[np.float32]
-Rows = NDArray[np.int64]
+# float32 and int64 unless a docstring says otherwise; numpy's type stubs cannot follow a width through arithmetic.
+Vector = NDArray[np.floating]
+Matrix = NDArray[np.floating]
+Rows = NDArray[np.signedinteger]
 Mask = NDArray[np.bool_]
 Metric = Literal["cosine", "l2", "l1"]
 

@@ -62,7 +62,9 @@ def fit_to(encoder: EncoderRecord, features: Features, path: Path) -> Features:
     if bags is None and encoder.region_dimension == dimension:
         return Features(vectors, Bags(vectors, np.arange(len(vectors) + 1)))  # the whole image as its one region
     if region_dimension != encoder.region_dimension:
-        held, given = (f"bags of {d}-d regions" if d else "no bags" for d in (encoder.region_dimension, region_dimension))
+        held, given = (
+            f"bags of {d}-d regions" if d else "no bags" for d in (encoder.region_dimension, region_dimension)
+        )
         raise InvalidInput(f"{path.name} holds {held}, but these images have {given}. Pass the same kind for all.")
     return features
 
@@ -80,13 +82,14 @@ def set_live(view: View, rows: Sequence[int], value: bool) -> None:
 
 def remove(view: View, rows: Rows) -> None:
     """Take images out. Their records stay, without paths, so that they can return to their judgments."""
-    from mimsi_index.engine.files.paths import forget_paths
-
     header, unique = view.header, np.unique(rows).tolist()
     if not unique:
         return
     records = dict(zip(unique, view.records(unique), strict=True))
-    forget_paths(view, records)
+    if any(record.paths for record in records.values()):
+        from mimsi_index.engine.files.paths import forget_paths
+
+        forget_paths(view, records)
     for record in records.values():
         record.paths = []
     put_records(view, records)

@@ -91,7 +91,9 @@ def matrix(values: Any, what: str, *, normalize: bool = False, first_row: int = 
     except ValueError:
         sizes = [np.size(row) for row in values]
         odd = next((row for row, size in enumerate(sizes) if size != sizes[0]), 0)
-        raise InvalidInput(f"Row {first_row + odd} of {what} has {sizes[odd]} values, but others have {sizes[0]}.") from None
+        raise InvalidInput(
+            f"Row {first_row + odd} of {what} has {sizes[odd]} values, but others have {sizes[0]}."
+        ) from None
     if array.dtype.kind not in "biuf" or array.ndim != 2:
         raise InvalidInput(f"{what} must be an (n, d) array of numbers, not {array.dtype} of shape {array.shape}.")
     if not 0 < array.shape[1] <= MAX_DIMENSION:
@@ -141,7 +143,9 @@ def plain(value: Any, depth: int = 0) -> Any:
         return {text(key, "A metadata name"): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [plain(item, depth + 1) for item in value]
-    raise InvalidInput(f"Metadata holds text, 64-bit numbers, dates, lists and mappings, not this {type(value).__name__}.")
+    raise InvalidInput(
+        f"Metadata holds text, 64-bit numbers, dates, lists and mappings, not this {type(value).__name__}."
+    )
 
 
 def metadata_each(value: object, images: int) -> list[dict[str, Any] | None]:
@@ -150,5 +154,7 @@ def metadata_each(value: object, images: int) -> list[dict[str, Any] | None]:
         return [None if value is None else metadata(value)] * images
     each = several(value)
     if len(each) != images:
-        raise InvalidInput(f"There are {images} images but metadata for {len(each)}. Pass one mapping, or one an image.")
+        raise InvalidInput(
+            f"There are {images} images but metadata for {len(each)}. Pass one mapping, or one an image."
+        )
     return [None if item is None else metadata(item) for item in each]

@@ -17,10 +17,10 @@ def purge(view: View, rows: Rows) -> None:
     if not len(rows):
         return
     catalog.remove(view, rows[view.live[rows]])
-    for row, record in zip(rows.tolist(), view.records(rows), strict=True):
-        txn.delete(Table.IDS, record.id.encode())
-        if record.digest is not None and txn.get(Table.DIGESTS, record.digest) == row:
-            txn.delete(Table.DIGESTS, record.digest)
+    for row, image in zip(rows.tolist(), view.records(rows), strict=True):
+        txn.delete(Table.IDS, image.id.encode())
+        if image.digest is not None and txn.get(Table.DIGESTS, image.digest) == row:
+            txn.delete(Table.DIGESTS, image.digest)
         if example := subjects.holder(view, subjects.EXAMPLE, str(row)):
             subjects.erase(view, example)
     catalog.put_records(view, dict.fromkeys(rows.tolist()))

@@ -54,7 +54,9 @@ def resolve(view: View, like: Any, box: Box | None = None) -> Example:
 
 def whole(view: View, examples: Sequence[Example]) -> Features:
     """The examples in the shape of the index's images: a bare vector stands in for its own bag."""
-    return Features.join([catalog.fit_to(view.header.encoder, example.features, view.engine.path) for example in examples])
+    return Features.join(
+        [catalog.fit_to(view.header.encoder, example.features, view.engine.path) for example in examples]
+    )
 
 
 def _is_vector(view: View, array: np.ndarray) -> bool:

@@ -62,7 +62,9 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
 
         return clusters.members(view, value, among)
     if key.startswith("$"):
-        raise InvalidInput(f"A filter cannot start with {key}. Use a field, $and, $or, $not, $folder, $id, $concept or $cluster.")
+        raise InvalidInput(
+            f"A filter cannot start with {key}. Use a field, $and, $or, $not, $folder, $id, $concept or $cluster."
+        )
     if not isinstance(value, Mapping):
         value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}
     return _field(view, key, checks.plain(value))

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Rows, Vector
+from mimsi_index.arrays import Features, Mask, Rows, Vector
 from mimsi_index.engine import catalog
 from mimsi_index.engine.view import View
 from mimsi_index.results import Box, Hit, Hits
@@ -40,6 +40,9 @@ class Taught(Ranking, Protocol):
 
     def scores(self, rows: Rows) -> Vector: ...
 
+    def outside(self, image: Features) -> float:
+        """The score of one image that is not in the index."""
+
 
 def hits(
     view: View,
@@ -52,7 +55,9 @@ def hits(
     columns = view.records(rows), scores.tolist(), regions or nothing, judgments or nothing
     return Hits(
         [
-            Hit(record.id, catalog.as_path(record.paths[0]) if record.paths else None, score, box, record.metadata, said)
+            Hit(
+                record.id, catalog.as_path(record.paths[0]) if record.paths else None, score, box, record.metadata, said
+            )
             for record, score, box, said in zip(*columns, strict=True)
         ]
     )

@@ -17,7 +17,6 @@ from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Hits
 
 
-
 @dataclass(slots=True)
 class Query:
     """The arguments of `Index.query`."""
@@ -62,7 +61,7 @@ def search(view: View, query: Query) -> Hits:
         allowed = ranking.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
     rows, scores = chosen.top(end, allowed) if query.group_by is None else _grouped(view, query, chosen, end, allowed)
     if lowest is not None:
-        end = np.count_nonzero(scores >= lowest)
+        end = int(np.count_nonzero(scores >= lowest))
     rows, scores = rows[offset:end], scores[offset:end]
     judgments = None
     if terms:  # a hit that was judged for the first term can only be relevant
@@ -97,7 +96,7 @@ def _choose(view: View, query: Query, names: list[str], liked: list[examples.Exa
 
 
 def _grouped(view: View, query: Query, chosen: Ranking, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-    """The best k with at most `per_group` of a group. Searches deeper until it has them. An image in no group always counts."""
+    """The best k with at most `per_group` of a group. An image in no group always counts."""
     name, most = checks.text(query.group_by, "group_by"), checks.count(query.per_group, "per_group")
     if not most:
         raise InvalidInput("per_group must be 1 or more.")

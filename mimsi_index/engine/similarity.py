@@ -58,7 +58,9 @@ class SimilarRegion:
         best = np.maximum.reduceat(closeness, offsets[:-1])
         if not self._comparable:
             return best
-        return np.maximum(best, exact.closeness(self._region, self._view.txn.vectors(rows), self._view.header.encoder.metric))
+        return np.maximum(
+            best, exact.closeness(self._region, self._view.txn.vectors(rows), self._view.header.encoder.metric)
+        )
 
     def _by_region(self, rows: Rows) -> tuple[Vector, Rows]:
         bags = self._view.txn.bags(rows)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mimsi_index.arrays import chunks
-from mimsi_index.engine import graph, search_files
+from mimsi_index.engine import graph, prototype_graph, search_files
 from mimsi_index.engine.core import Engine
 from mimsi_index.engine.view import CHUNK, NEIGHBORS, SPACE, View
 from mimsi_index.errors import MimsiError
@@ -23,7 +23,6 @@ from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cel
 from mimsi_index.store import Header, SearchFile, Table, copies, folder
 
 REFRESH_FRACTION = 0.2
-PROTOTYPES = b"prototypes"
 _LINKS_A_COMMIT = 1 << 16
 _UNFILED_ROWS = 1024  # the exact scan may grow to this, or to a 256th of the index, before the files catch up
 _REGION_DIMENSIONS = 64
@@ -56,9 +55,9 @@ def deferred(engine: Engine) -> Iterator[None]:
 def exclusive(engine: Engine, timeout: float | None = None) -> Iterator[None]:
     """Hold the upkeep lock."""
     engine.require_writable()
-    with folder.explained(engine.path):
-        with engine.store.upkeep_lock.hold(engine.options.timeout if timeout is None else timeout):
-            yield
+    seconds = engine.options.timeout if timeout is None else timeout
+    with folder.explained(engine.path), engine.store.upkeep_lock.hold(seconds):
+        yield
 
 
 def rebuild(engine: Engine) -> None:
@@ -91,7 +90,7 @@ def _catch_up(engine: Engine) -> bool:
         outgrown = header.search is None and header.count > EXACT_LIMIT
         due = outgrown or header.churn > REFRESH_FRACTION * header.refreshed_count
         changed = view.changed_vectors(header.linked_at)
-        unfiled = header.search and view.changed_vectors(header.search.generation)
+        unfiled = None if header.search is None else view.changed_vectors(header.search.generation)
     if due or changed is None:
         rebuild(engine)
         return True
@@ -110,8 +109,6 @@ def _catch_up(engine: Engine) -> bool:
 
 
 def _rebuild(engine: Engine) -> None:
-    from mimsi_index.engine import prototype_graph
-
     frozen: dict[bytes, Any] = {}
     files: dict[str, SearchFile] = {}
     graphs: dict[bool, graph.Graph] = {}
@@ -123,7 +120,7 @@ def _rebuild(engine: Engine) -> None:
             if files and snapshot.encoder.region_dimension:
                 _build_regions(view, frozen, files)
             if built := prototype_graph.build(view):
-                frozen[PROTOTYPES], graphs[True] = built
+                frozen[prototype_graph.KEY], graphs[True] = built
         view.kept.clear()
     slot = 1 - snapshot.graph_slot
     with engine.learn() as view:

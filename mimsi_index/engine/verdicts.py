@@ -106,7 +106,7 @@ def _extended(view: View, subject: Subject, known: Answers) -> Answers:
         assert record is not None
         own = [] if entry.answers is None else [entry.answers]
         if entry.complete and record.implied is not None:
-            own.append(np.column_stack([record.implied, np.tile(np.int32([0, IMPLIED]), (len(record.implied), 1))]))
+            own.append(np.column_stack([record.implied, np.tile([0, IMPLIED], (len(record.implied), 1))]))
         tables += own
         users += [codes.setdefault(record.user, len(codes))] * len(own)
         receipts += [receipt] * len(own)

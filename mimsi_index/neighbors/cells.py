@@ -94,7 +94,15 @@ class Cells:
             while True:
                 parameters.nprobe = min(probes, len(order))
                 self._index.search_preassigned_c(
-                    1, pointer(code), k, pointer(order), pointer(unused), pointer(scores), pointer(rows), False, parameters
+                    1,
+                    pointer(code),
+                    k,
+                    pointer(order),
+                    pointer(unused),
+                    pointer(scores),
+                    pointer(rows),
+                    False,
+                    parameters,
                 )
                 if rows[-1] >= 0 or probes >= len(order):
                     return rows[rows >= 0]

@@ -65,7 +65,9 @@ def _cell_ranks(
     """For the true neighbours of some vectors, where each one's cell stands in the order a search would probe."""
     queries = as_float32(vectors[trials])
     starts = range(0, len(vectors), _CHUNK)
-    finalists = np.hstack([exact.nearest(queries, as_float32(vectors[s : s + _CHUNK]), k + 1, metric) + s for s in starts])
+    finalists = np.hstack(
+        [exact.nearest(queries, as_float32(vectors[s : s + _CHUNK]), k + 1, metric) + s for s in starts]
+    )
     ranks = []
     for query, candidates, affinities in zip(
         queries, finalists, partition.affinities(partition.project(queries)), strict=True

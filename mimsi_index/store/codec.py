@@ -44,7 +44,8 @@ def unpack(payload: Buffer) -> Any:
 
 def restore(kind: type[T], value: Any) -> T:
     """Rebuild a dataclass, and those nested in it, from the maps that `unpack` gives."""
-    nested = {name: restore(inner, value[name]) for name, inner in _nested(kind) if value.get(name) is not None}  # type: ignore[arg-type]
+    fields = _nested(kind)  # type: ignore[arg-type]
+    nested: dict[str, Any] = {name: restore(own, value[name]) for name, own in fields if value.get(name) is not None}
     return kind(**value | nested)
 
 

@@ -29,6 +29,10 @@ def fresh_name(prefix: str) -> str:
     return prefix + os.urandom(6).hex()
 
 
+def is_index(folder: Path) -> bool:
+    return os.path.lexists(folder / POINTER)
+
+
 def is_ours(name: str) -> bool:
     return name in (POINTER, WRITE_LOCK, UPKEEP_LOCK) or name.startswith((DATA, SEARCH, TRASH))
 
@@ -38,7 +42,9 @@ def read_pointer(pointer: str) -> bytes:
     try:
         descriptor = os.open(pointer, os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
-        raise NotFound(f"{Path(pointer).parent} is not an index. Create one with `mimsi add` or Index.create.") from None
+        raise NotFound(
+            f"{Path(pointer).parent} is not an index. Create one with `mimsi add` or Index.create."
+        ) from None
     try:
         return os.read(descriptor, 4096)
     finally:

@@ -51,17 +51,19 @@ class Store:
     @staticmethod
     def create(path: Path, header: Header, timeout: float) -> bool:
         """Make an empty index unless one is there. Returns whether it did."""
-        if (path / folder.POINTER).exists():
+        if folder.is_index(path):
             return False
         with folder.explained(path):
             if path.exists() and not (path.is_dir() and all(folder.is_ours(item.name) for item in path.iterdir())):
                 raise InvalidInput(f"{path} exists and is not an index. Name a new or empty folder.")
             path.mkdir(parents=True, exist_ok=True)
             with FolderLock(path / folder.WRITE_LOCK).hold(timeout):
-                if (path / folder.POINTER).exists():
+                if folder.is_index(path):
                     return False
                 if any(file.stat().st_size > _EMPTY_SIZE for file in path.glob(folder.DATA + "*/data.mdb")):
-                    raise Damaged(f"{path} holds data but no {folder.POINTER}. Restore that file, or name a new folder.")
+                    raise Damaged(
+                        f"{path} holds data but no {folder.POINTER}. Restore that file, or name a new folder."
+                    )
                 data = path / folder.fresh_name(folder.DATA)
                 data.mkdir()
                 with open_lmdb(data) as environment, environment.begin(write=True) as txn:

@@ -1,0 +1,1 @@
+"""`mimsi add` and `reencode`."""

@@ -1,0 +1,115 @@
+"""From the words of a command line to refs, boxes, filters and metadata."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mimsi_index.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from mimsi_index import Index
+    from mimsi_index.results import Ref, Where
+
+_CONDITION = re.compile(r"(.+?)(!=|>=|<=|=|>|<)(.*)", re.DOTALL)
+_OPERATORS = {"=": "$in", "!=": "$nin", ">=": "$gte", "<=": "$lte", ">": "$gt", "<": "$lt"}
+
+
+def ref(index: Index, word: str, *, removed: bool = False) -> Ref:
+    """An id of the index, or else a file. `removed` lets an unknown word through as the id of a removed image."""
+    if word in index:
+        return word
+    path = Path(word)
+    if os.path.lexists(path) or path in index:
+        return path
+    if removed:
+        return word
+    raise NotFound(f"{index.path.name} has no image with the id {word!r}, and there is no such file.")
+
+
+def refs(index: Index, words: Iterable[str], *, removed: bool = False) -> list[Ref]:
+    """A folder stands for the indexed images under it."""
+    found: list[Ref] = []
+    for own in (ref(index, word, removed=removed) for word in words):
+        inside = index.ids({"$folder": own}) if isinstance(own, Path) and own.is_dir() else [own]
+        if not inside:
+            raise NotFound(f"{index.path.name} has no image under {own}. Add the folder first.")
+        found += inside
+    return found
+
+
+def metadata(words: Sequence[str]) -> dict[str, Any] | None:
+    """From NAME=VALUE words and JSON objects."""
+    found: dict[str, Any] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not (word.lstrip().startswith("{") or (name and equals)):
+            raise InvalidInput(f"{word!r} is neither NAME=VALUE nor a JSON object.")
+        found |= _object(word) if word.lstrip().startswith("{") else {name: _value(value)}
+    return found or None
+
+
+def _where(_context: click.Context, _option: click.Parameter, words: Sequence[str]) -> Where | None:
+    conditions = [_object(word) if word.lstrip().startswith("{") else _condition(word) for word in words]
+    return {"$and": conditions} if conditions else None
+
+
+def _condition(word: str) -> Where:
+    match = _CONDITION.fullmatch(word)
+    if match is None:
+        raise InvalidInput(f"The filter {word!r} is neither a comparison such as album=zoo or year>=2020 nor JSON.")
+    name, sign, text = (part.strip() for part in match.groups())
+    if name.startswith("$") and sign in ("=", "!="):
+        return {name: text} if sign == "=" else {"$not": {name: text}}
+    # year=2020 matches the number and the text alike, since a shell cannot tell them apart.
+    return {name: {_OPERATORS[sign]: [_value(text), text] if sign in ("=", "!=") else _value(text)}}
+
+
+def _object(word: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(word))
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{word[:80]!r} is not valid JSON: {error}.") from None
+
+
+def _value(text: str) -> Any:
+    """A JSON value if the text is exactly how JSON spells it, so that 1.10 and 12e3 stay text."""
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+        if isinstance(value, str | list | dict) or json.dumps(value, allow_nan=False) == text:
+            return value
+    return text
+
+
+def _box(_context: click.Context, _option: click.Parameter, word: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if word is None else tuple(map(float, word.replace(",", " ").split()))
+    except ValueError:
+        raise InvalidInput(f"A box is four fractions, such as 0.1,0.2,0.5,0.9, not {word!r}.") from None
+
+
+def _time(_context: click.Context, _option: click.Parameter, word: str | None) -> datetime | None:
+    try:
+        return None if word is None else datetime.fromisoformat(word)
+    except ValueError:
+        raise InvalidInput(f"A time is written as 2026-03-31 or 2026-03-31T14:00, not {word!r}.") from None
+
+
+where_option = click.option(
+    "--where",
+    multiple=True,
+    callback=_where,
+    metavar="FILTER",
+    help="Only images that pass: album=zoo, 'year>=2020', '$folder=trips', or a JSON filter. Repeatable.",
+)
+box_option = click.option("--box", callback=_box, metavar="L,T,R,B", help="A region, in fractions of the picture.")
+since_option = click.option("--since", callback=_time, metavar="TIME", help="From this local time on (ISO 8601).")
+user_option = click.option("--user", help="Who is answering.")

@@ -1,0 +1,1 @@
+"""`mimsi label`, `export` and `import`."""

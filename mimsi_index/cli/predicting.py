@@ -1,0 +1,1 @@
+"""`mimsi annotate`, `scores`, `suggest`, `explain`, `mistakes` and `evaluate`."""

@@ -1,0 +1,106 @@
+"""`mimsi feedback`, `judgments`, `history`, `undo` and `forget`."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import click
+
+from mimsi_index.cli import arguments
+from mimsi_index.cli.output import Output, counted, described
+from mimsi_index.cli.program import main, with_index
+from mimsi_index.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from mimsi_index import Index
+    from mimsi_index.results import Box
+
+_like_option = click.option("--like", metavar="IMAGE", help="In place of CONCEPT: the example that was searched for.")
+
+
+@main.command()
+@with_index
+@click.argument("concept", required=False)
+@click.option("-y", "--relevant", multiple=True, metavar="IMAGE", help="Yes: an id, file or folder. Repeatable.")
+@click.option("-n", "--irrelevant", multiple=True, metavar="IMAGE", help="No. Repeatable.")
+@click.option("--clear", multiple=True, metavar="IMAGE", help="Withdraw an earlier answer. Repeatable.")
+@_like_option
+@arguments.box_option
+@arguments.user_option
+def feedback(
+    index: Index,
+    out: Output,
+    concept: str | None,
+    relevant: tuple[str, ...],
+    irrelevant: tuple[str, ...],
+    clear: tuple[str, ...],
+    like: str | None,
+    box: Box | None,
+    user: str | None,
+) -> None:
+    """Answer yes or no for a search. Later searches learn from it."""
+    yes, no = arguments.refs(index, relevant), arguments.refs(index, irrelevant)
+    receipt = index.feedback(
+        concept,
+        yes,
+        no,
+        clear=arguments.refs(index, clear, removed=True),
+        like=None if like is None else arguments.ref(index, like),
+        regions=None if box is None else dict.fromkeys(yes + no, box),
+        user=user,
+    )
+    out.receipt(receipt)
+
+
+@main.command()
+@with_index
+@click.argument("concept", required=False)
+@_like_option
+def judgments(index: Index, out: Output, concept: str | None, like: str | None) -> None:
+    """List the answers that stand for a concept."""
+    found = index.judgments(concept, like=None if like is None else arguments.ref(index, like))
+    rows = ((j.id, j.relevant, j.implied or None, j.removed or None, j.user, j.time, j.receipt) for j in found)
+    out.table(found, ("id", "answer", "implied", "removed", "user", "time", "receipt"), rows, "No answers yet.")
+
+
+@main.command()
+@with_index
+@click.argument("concept", required=False)
+@click.option("--user", help="Only this user's receipts.")
+@arguments.since_option
+@click.option("--limit", type=int, help="Only the latest so many.")
+def history(
+    index: Index, out: Output, concept: str | None, user: str | None, since: datetime | None, limit: int | None
+) -> None:
+    """List the receipts, oldest first."""
+    receipts = index.history(concept, user=user, since=since, limit=limit)
+    rows = ((r.id, r.time, r.user, described(r), r.undone or None) for r in receipts)
+    out.table(receipts, ("receipt", "time", "user", "what", "undone"), rows, "No receipts yet.")
+
+
+@main.command()
+@with_index
+@click.argument("receipt", type=int, required=False)
+@click.option("--all-by", metavar="USER", help="Undo everything this user did.")
+@arguments.since_option
+@arguments.user_option
+def undo(
+    index: Index, out: Output, receipt: int | None, all_by: str | None, since: datetime | None, user: str | None
+) -> None:
+    """Undo a receipt, by default your latest."""
+    if all_by is None and since is None:
+        out.receipt(index.undo(receipt, user=user))
+    elif all_by is not None and receipt is None:
+        out.receipt(index.undo_user(all_by, since, user=user))
+    else:
+        raise InvalidInput("Name either a receipt or, with --all-by, a user. --since goes with --all-by.")
+
+
+@main.command()
+@with_index
+@click.argument("user")
+def forget(index: Index, out: Output, user: str) -> None:
+    """Erase a user's name and answers for good."""
+    erased = index.forget(user)
+    out.result({"receipts": erased}, f"Erased {counted(erased, 'receipt')}. `mimsi compact` wipes them from the disk.")

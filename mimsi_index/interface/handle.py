@@ -1,0 +1,32 @@
+"""What every group of public methods shares."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mimsi_index.engine import checks, refs
+from mimsi_index.engine.core import Engine
+from mimsi_index.results import Box, Hits, Ref
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+
+class Handle:
+    _engine: Engine
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def thumbnail(self, ref: Ref, side: int = 256, *, box: Box | None = None) -> Image:
+        """An image, or a box of it, upright and at most `side` pixels long. Reads its file, or calls the `loader`."""
+        from mimsi_index.engine.files import pictures
+
+        with self._engine.read() as view:
+            (record,) = view.records([refs.row(view, ref)])
+        return pictures.thumbnail(self._engine, record, checks.count(side, "side"), box)
+
+    def _shown(self, hits: Hits) -> Hits:
+        """Let a notebook draw the hits."""
+        hits.thumbnail = self.thumbnail
+        return hits
