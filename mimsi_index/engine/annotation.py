@@ -28,7 +28,12 @@ def annotate(view: View, image: Any, k: int, min_score: float | None) -> list[Ta
         for subject, taught in zip(tags, scoring.for_subjects(view, tags), strict=True)
         if (score := taught.outside(features)) >= (taught.threshold if min_score is None else min_score)
     ]
-    return sorted(found, key=lambda tag: -tag.score)[: checks.count(k)]
+    found = sorted(found, key=lambda tag: -tag.score)[: checks.count(k)]
+    if subjects.every(view, subjects.CLUSTER_SET):
+        from mimsi_index.engine import clusters
+
+        found += clusters.outside_tags(view, features)
+    return found
 
 
 def annotate_many(view: View, images: Refs | None, where: Any, k: int, min_score: float | None) -> list[list[Tag]]:
@@ -45,7 +50,12 @@ def annotate_rows(view: View, rows: Rows, k: int, min_score: float | None) -> li
         lowest = taught.threshold if min_score is None else checks.number(min_score, "min_score")
         for place in np.flatnonzero((own >= lowest) & (own > 0)).tolist():
             found[place].append(Tag(subject.name, float(own[place]), "user" if judged[place] else "predicted"))
-    return [sorted(own, key=lambda tag: -tag.score)[: checks.count(k)] for own in found]
+    found = [sorted(own, key=lambda tag: -tag.score)[: checks.count(k)] for own in found]
+    if subjects.every(view, subjects.CLUSTER_SET):
+        from mimsi_index.engine import clusters
+
+        found = [own + classes for own, classes in zip(found, clusters.tags(view, rows), strict=True)]
+    return found
 
 
 def _tags(view: View) -> list[subjects.Subject]:

@@ -107,11 +107,19 @@ class Learned:
         return model.strength * means + (1 - strength) * values[np.searchsorted(around, rows)]
 
 
-def for_subjects(view: View, wanted: Sequence[Subject]) -> list[Taught]:
-    return [
-        Learned(view, state, states.judged_of(view, subject), threshold=subject.settings.get("threshold"))
-        for subject, state in zip(wanted, states.current(view, wanted), strict=True)
-    ]
+def for_subjects(view: View, wanted: Sequence[Subject], in_full: bool = False) -> list[Taught]:
+    own = [subject for subject in wanted if subject.settings.get("method") != "lnp"]
+    found: dict[int, Taught] = {
+        subject.number: Learned(
+            view, state, states.judged_of(view, subject), threshold=subject.settings.get("threshold")
+        )
+        for subject, state in zip(own, states.current(view, own, in_full=in_full), strict=True)
+    }
+    if others := [subject for subject in wanted if subject.number not in found]:
+        from mimsi_index.engine import lnp
+
+        found |= zip([subject.number for subject in others], lnp.rankings(view, others, in_full=in_full), strict=True)
+    return [found[subject.number] for subject in wanted]
 
 
 def for_subject(view: View, subject: Subject) -> Taught:
@@ -148,8 +156,8 @@ def for_examples(view: View, examples: Features, relevant: Mask) -> Taught:
 def advance(view: View, wanted: Sequence[Subject]) -> None:
     """Bring stale states up to date."""
     if view.header.count:
-        states.current(view, wanted)
+        for_subjects(view, wanted)
 
 
 def solve_in_full(view: View, wanted: Sequence[Subject]) -> None:
-    states.current(view, wanted, in_full=True)
+    for_subjects(view, wanted, in_full=True)
