@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+
+from mimsi_index.errors import InvalidInput
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -35,7 +38,18 @@ class Hit:
 class Hits(list[Hit]):
     """A list of hits, best first, that Jupyter shows as thumbnails."""
 
-    thumbnail: Callable[[str], Image] | None = None
+    thumbnail: Callable[..., Image] | None = None
+
+    def save_sheet(self, path: str | os.PathLike[str]) -> None:
+        """Write the hits as a contact sheet. The index must still be open."""
+        from mimsi_index.images.sheet import save_sheet
+
+        if self.thumbnail is None:
+            raise InvalidInput("These hits belong to no open index. Query again, and save the sheet of that result.")
+        save_sheet(self, self.thumbnail, Path(path))
+
+    def __reduce__(self) -> tuple[type[Hits], tuple[list[Hit]]]:
+        return Hits, (list(self),)  # a copy, or another process, gets the hits without the handle
 
     def _repr_html_(self) -> str | None:
         from mimsi_index.images.sheet import as_html

@@ -87,12 +87,12 @@ def _encoded(view: View, source: Any, box: Box | None) -> Example:
 
 def _indexed(view: View, row: int, box: Box | None) -> Example:
     """With a box: the crop encoded afresh if the picture can be had, else the stored region that overlaps it most."""
-    from mimsi_index.engine.files import pictures
-
     rows = np.array([row])
     features = view.features(rows)
     if box is None:
         return Example(features, row)
+    from mimsi_index.engine.files import pictures
+
     try:
         view.engine.encoder(view.header.encoder)
         return _encoded(view, pictures.picture(view.engine, view.records(rows)[0]), box)

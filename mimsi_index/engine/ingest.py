@@ -28,7 +28,7 @@ def add_vectors(
     """Checks every batch before it commits the first, so that bad input changes nothing."""
     engine.require_writable()
     names = checked_ids(ids)
-    vectors, bags, boxes = (_sliceable(value) for value in (vectors, bags, boxes))
+    vectors, bags, boxes = (_sliceable(value) for value in ([] if vectors is None else vectors, bags, boxes))
     if len(names) == 1 and len(vectors) and np.ndim(vectors[0]) == 0:
         vectors = [vectors]
     for what, given in ("vectors", vectors), ("bags", bags), ("boxes", boxes):
