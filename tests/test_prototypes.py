@@ -4,7 +4,7 @@ from scipy.spatial.distance import cdist
 
 from mimsi_index.arrays import Bags
 from mimsi_index.learn import manhattan, prototypes
-from mimsi_index.learn.prototypes import FLOOR, bounded_prototype, prototype_distances, prototype_regions, sigma_of
+from mimsi_index.learn.prototypes import FLOOR, prototype_distances, prototype_regions, sigma_of
 
 
 def random_bags(rng, n, d=5):
@@ -40,17 +40,12 @@ def test_one_identical_region_in_a_negative_bag_is_no_veto():
     bags.regions[bags.offsets[:21]] = bags.regions[0]
     exact = prototype_regions(bags, relevant[:, None], ~relevant[:, None], sigma_of(bags))[0]
     np.testing.assert_array_equal(bags.regions[exact], bags.regions[0])
-    np.testing.assert_array_equal(bags.regions[bounded_prototype(bags, relevant)], bags.regions[0])
-
-
-def test_the_bounded_search_is_exact_within_its_bounds():
-    bags, relevant = random_bags(np.random.default_rng(4), 12), np.arange(12) < 4
-    assert bounded_prototype(bags, relevant) == brute_force(bags, relevant, ~relevant, sigma_of(bags))
 
 
 def test_identical_regions_have_a_prototype():
     bags = Bags.of([np.ones((2, 3), np.float32)] * 3)
-    assert bounded_prototype(bags, np.array([False, True, True])) == 2
+    relevant = np.array([[False], [True], [True]])
+    assert prototype_regions(bags, relevant, ~relevant, sigma_of(bags)).tolist() == [2]
 
 
 def test_equation_5():

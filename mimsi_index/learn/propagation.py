@@ -120,6 +120,8 @@ def harmonic_scores(graph: Links | csr_array, labels: Matrix, judged: Mask, *, s
     free = np.flatnonzero(_reaching(matrix, judged) & ~judged)
     scores[free] = 0
     outgoing = matrix[free].astype(np.float64)
+    # float32 weights can sum to just over 1, which would outweigh a faint link out of a group.
+    outgoing.data *= np.repeat((1 - 1e-12) / outgoing.sum(axis=1), np.diff(outgoing.indptr))
     inner, sources = outgoing[:, free], outgoing @ scores
     guess = sources if start is None else start.reshape(scores.shape)[free]
     for a, columns in ((1.0, np.flatnonzero(share < 1)), (SURVIVAL, np.flatnonzero(share == 1))):
@@ -145,7 +147,7 @@ def _solution(inner: csr_array, sources: np.ndarray, guess: np.ndarray) -> np.nd
 
     system = eye_array(len(sources), format="csr") - inner
     if len(sources) <= max(_DENSE_ROWS, min(20 * sources.shape[1], 2000)):
-        return np.linalg.lstsq(system.toarray(), sources)[0]
+        return np.linalg.solve(system.toarray(), sources)
     solution = np.empty_like(sources)
     for column, (source, first) in enumerate(zip(sources.T, guess.T, strict=True)):
         solution[:, column], failed = bicgstab(system, source, first, rtol=1e-8, maxiter=1000)

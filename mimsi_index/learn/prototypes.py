@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from mimsi_index.arrays import Bags, Mask, Matrix, Rows
+from mimsi_index.arrays import Bags, Mask, Matrix, Rows, chunks
 from mimsi_index.learn.manhattan import l1_distances
 
 FLOOR = 1e-6
@@ -46,36 +47,26 @@ def log_densities(candidates: Matrix, bags: Bags, positive: Mask, negative: Mask
     return densities.astype(np.float32)
 
 
-def prototype_regions(bags: Bags, positive: Mask, negative: Mask, sigma: float) -> Rows:
+def prototype_regions(bags: Bags, positive: Mask, negative: Mask, sigma: float, threads: int = 1) -> Rows:
     """Eq. 2: for each of m labellings, given as (n, m) masks, the densest region of its positive bags.
 
     Returns (m,) positions in `bags.regions`, -1 for a labelling without a positive.
     Costs O(positive regions * regions * d), once for all labellings.
     """
     owners = np.repeat(np.arange(len(bags)), bags.sizes)
-    candidates = np.flatnonzero(positive.any(1)[owners])
-    best, highest = np.full(positive.shape[1], -1), np.full(positive.shape[1], -np.inf)
-    for start in range(0, len(candidates), _CANDIDATES_A_BLOCK):
-        block = candidates[start : start + _CANDIDATES_A_BLOCK]
+
+    def densest(block: Rows) -> tuple[Rows, Matrix]:
         densities = log_densities(bags.regions[block], bags, positive, negative, sigma)
         densities[~positive[owners[block]]] = -np.inf
-        best = np.where(densities.max(0) > highest, block[densities.argmax(0)], best)
-        highest = np.maximum(highest, densities.max(0))
+        return block[densities.argmax(0)], densities.max(0)
+
+    best, highest = np.full(positive.shape[1], -1), np.full(positive.shape[1], -np.inf)
+    with ThreadPoolExecutor(threads) as pool:
+        for regions, densities in pool.map(
+            densest, chunks(np.flatnonzero(positive.any(1)[owners]), _CANDIDATES_A_BLOCK)
+        ):
+            best, highest = np.where(densities > highest, regions, best), np.maximum(highest, densities)
     return best
-
-
-def bounded_prototype(bags: Bags, relevant: Mask, *, candidates: int = 24, witnesses: int = 24) -> int:
-    """Eq. 2 at a bounded cost, for n judged bags of which the (n,) mask marks at least one relevant.
-
-    Tests an even sample of positive regions against at most `witnesses` bags of each kind, and returns the
-    winner's position in `bags.regions`. Costs O(candidates * witnesses * bag size * d), whatever n is.
-    """
-    yes, no = np.flatnonzero(relevant), np.flatnonzero(~relevant)
-    chosen = np.concatenate([yes[_spread(len(yes), witnesses)], no[_spread(len(no), witnesses)]])
-    sample, positive = bags.take(chosen), relevant[chosen, None]
-    pool = np.flatnonzero(np.repeat(relevant, bags.sizes))
-    pool = pool[_spread(len(pool), candidates)]
-    return int(pool[log_densities(bags.regions[pool], sample, positive, ~positive, sigma_of(sample)).argmax()])
 
 
 def prototype_distances(bags: Bags, prototypes: Matrix) -> Matrix:
