@@ -2,76 +2,100 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import shutil
-import threading
-from collections.abc import Callable, Hashable
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Mapping
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mimsi_index.errors import MimsiError, ModelUnavailable
+from platformdirs import user_cache_path
+from xxhash import xxh3_128
 
-TOWER, POOL = "tower.onnx", "pool.onnx"
+from mimsi_index.errors import ModelUnavailable
+
+TOWER, POOL, PROBE = "tower.onnx", "pool.onnx", "probe.onnx"
+_CHECKSUM = "checksum"
 
 T = TypeVar("T")
+Builder = Callable[[Path], None]
 
 _loaded: dict[Hashable, Any] = {}
-_loading: dict[Hashable, threading.Lock] = {}
+_loading: dict[Hashable, Future[Any]] = {}
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_loading.clear)  # the thread that holds a lock does not exist in the child
+    os.register_at_fork(after_in_child=_loading.clear)  # the thread that is loading does not exist in the child
 
 
 def shared(key: Hashable, load: Callable[[], T]) -> T:
-    """What `load` returned the first time that this process asked for the key."""
-    if key not in _loaded:
-        with _loading.setdefault(key, threading.Lock()):
+    """What `load` returned the first time that this process asked for the key.
+
+    Threads that wait for a load share its failure too, or each would sit through a download of its own.
+    """
+    if key in _loaded:
+        return _loaded[key]
+    mine: Future[T] = Future()
+    attempt = _loading.setdefault(key, mine)
+    if attempt is mine:
+        try:
             if key not in _loaded:
                 _loaded[key] = load()
-    return _loaded[key]
+            mine.set_result(_loaded[key])
+        except BaseException as error:
+            mine.set_exception(error)
+        finally:
+            del _loading[key]
+    return attempt.result()
 
 
-def opened(name: str, build: Callable[[Path], None], load: Callable[[Path], T]) -> T:
-    """`load` the named folder of the cache, after `build` has filled it if it is missing or does not load."""
-    from platformdirs import user_cache_path
-
-    folder = Path(os.environ.get("MIMSI_CACHE") or user_cache_path("mimsi-index")).expanduser() / "models" / name
-    with suppress(Exception):
-        return load(folder)
-    try:
-        return _rebuilt(folder, build, load)
-    except MimsiError:
-        raise
-    except Exception as error:  # onnxruntime's errors share no narrower base
-        reason = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-        raise ModelUnavailable(
-            f"The model cannot be prepared in {folder.parent} ({reason}); "
-            "if that folder is full or read-only, set MIMSI_CACHE to another."
-        ) from error
-
-
-def _rebuilt(folder: Path, build: Callable[[Path], None], load: Callable[[Path], T]) -> T:
+def built(model: str, part: str, builders: Mapping[str, Builder]) -> Path:
+    """The sound folder of one part of a model. If that needs building, so are all the parts that do."""
+    folder = Path(os.environ.get("MIMSI_CACHE") or user_cache_path("mimsi-index")).expanduser() / "models" / model
+    if _is_sound(folder / part):
+        return folder / part
     from filelock import FileLock
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        try:
-            return load(folder)  # another process may have built it while this one waited
-        except ModelUnavailable:
-            raise
-        except Exception:
-            pass
-        partial = Path(f"{folder}.partial")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / "lock"):
+            for name, builder in builders.items():
+                if not _is_sound(folder / name):  # another process may have built it while this one waited
+                    _build(folder / name, builder)
+    except OSError as error:
+        raise ModelUnavailable(
+            f"The model cannot be written to {folder.parent} ({error.strerror or error}); "
+            "make room there, or set MIMSI_CACHE to another folder."
+        ) from error
+    return folder / part
+
+
+def _build(folder: Path, builder: Builder) -> None:
+    """Nothing is synced: after a power cut the checksum fails, and the part is built again."""
+    partial = folder.with_suffix(".partial")
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir()
+    try:
+        builder(partial)
+        (partial / _CHECKSUM).write_bytes(_checksum(partial))
+        for path in partial.iterdir():
+            path.chmod(partial.stat().st_mode & 0o666)  # onnx writes weights for their owner alone
+        shutil.rmtree(folder, ignore_errors=True)
+        partial.rename(folder)
+    finally:
         shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        try:
-            build(partial)
-            for path in partial.iterdir():
-                path.chmod(partial.stat().st_mode & 0o666)  # onnx writes weights for their owner alone
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
-            shutil.rmtree(folder, ignore_errors=True)
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
-        return load(folder)
+
+
+def _is_sound(folder: Path) -> bool:
+    """onnxruntime would load damaged weights without complaint, and their vectors would stay in an index."""
+    try:
+        return (folder / _CHECKSUM).read_bytes() == _checksum(folder)
+    except (OSError, ValueError):  # an empty file cannot be mapped
+        return False
+
+
+def _checksum(folder: Path) -> bytes:
+    digest = xxh3_128()
+    for path in sorted(folder.glob("[!.]*.*")):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            digest.update(content)
+    return digest.hexdigest().encode()

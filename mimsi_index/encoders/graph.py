@@ -100,6 +100,13 @@ def pool_model(pool: AttentionPool) -> ModelProto:
     return graph.model({"tokens": ["n", width], "masks": ["m", "n"]}, [vectors])
 
 
+def probe_model() -> ModelProto:
+    """(m, 64) rows -> their sums, in an int8 layer. Rows of ones make the largest products that bytes can have."""
+    graph = _Graph(int8=True)
+    sums = graph.linear("rows", Affine(np.ones((64, 64), np.float32), np.zeros(64, np.float32)))
+    return graph.model({"rows": ["m", 64]}, [sums])
+
+
 def _input(tower: Tower) -> dict[str, list[int | str]]:
     count, width = tower.positions.shape
     return {"rows": [1, count, width if tower.projection is None else len(tower.projection)]}

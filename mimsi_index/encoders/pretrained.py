@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 import os
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
@@ -27,6 +28,8 @@ T = TypeVar("T")
 _VERSION = 1
 _PRECISIONS = ("int8", "fp32")
 
+_log = logging.getLogger(__package__)
+
 
 class _Pretrained:
     """Options: `model_dir`, a folder with the published files, used in place of the hub; `providers`, onnxruntime's
@@ -34,6 +37,8 @@ class _Pretrained:
     """
 
     metric: ClassVar[Metric] = "cosine"
+    _name: ClassVar[str]
+    _parts: ClassVar[tuple[str, ...]]
     _source: ClassVar[sources.Source]
 
     def __init__(
@@ -59,38 +64,45 @@ class _Pretrained:
         return f"{self._source.repository}@{self._source.revision[:12]}/{self.precision}/{_VERSION}"
 
     def _model(self, part: str, load: Callable[[Path], T]) -> T:
-        """The loaded model that the function `part` of the module `build` makes."""
-
-        def make(folder: Path) -> None:
-            from mimsi_index.encoders import build
-
-            getattr(build, part)(partial(self._source.file, folder=self.model_dir), folder, self.precision == "int8")
+        """The loaded part, "image" or "text"."""
 
         def first_use() -> T:
             from mimsi_index.encoders import runtime
 
             runtime.check(self.providers)
-            return cache.opened(f"{part}-{self._stamp()}-{self.precision}-{_VERSION}", make, load)
+            return load(self._built(part))
 
-        return cache.shared((part, self.model_dir, self.providers, self.precision), first_use)
+        return cache.shared((self._name, part, self.model_dir, self.providers, self.precision), first_use)
 
-    def _stamp(self) -> str:
-        """Names the published weights. Those in a folder are checked anew whenever the file changes."""
-        if self.model_dir is None:
-            return self._source.revision[:12]
-        status = self._source.inside(self.model_dir, sources.WEIGHTS).stat()
-        return f"{self._source.revision[:12]}-{status.st_size:x}-{status.st_mtime_ns:x}"
+    def _built(self, part: str) -> Path:
+        """All parts are built together, so that the published files and the network are needed only once."""
+
+        @functools.cache
+        def published() -> dict[str, Path]:
+            files = self._source.files(self.model_dir)
+            _log.info("Preparing the model, which takes some seconds.")
+            return files
+
+        def make(name: str, folder: Path) -> None:
+            from mimsi_index.encoders import build
+
+            build.PARTS[self._name, name](published(), folder, self.precision == "int8")
+
+        model = f"{self._name}-{self._source.stamp(self.model_dir)}-{self.precision}-{_VERSION}"
+        return cache.built(model, part, {name: functools.partial(make, name) for name in self._parts})
 
     def _session(self, file: Path, *, prepack: bool = True) -> Session:
-        from mimsi_index.encoders.runtime import Session
+        from mimsi_index.encoders.runtime import Session, saturates
 
-        return Session(file, self.providers, prepack=prepack)
+        return Session(file, self.providers, prepack=prepack, unsigned=saturates(file.with_name(cache.PROBE)))
 
 
 class SiglipEncoder(_Pretrained):
     """SigLIP B/16: 768-d vectors and regions, in one space with text."""
 
     size: ClassVar[int] = 224
+    _name = "siglip"
+    _parts = ("image", "text")
     _source = sources.SIGLIP
 
     def load(self, *, images: bool = True, text: bool = True) -> None:
@@ -123,7 +135,7 @@ class SiglipEncoder(_Pretrained):
         def load(folder: Path) -> tuple[Session, Session]:
             return self._session(folder / cache.TOWER), self._session(folder / cache.POOL)
 
-        return self._model("siglip_image", load)
+        return self._model("image", load)
 
     def _text_model(self) -> tuple[Words, Session]:
         def load(folder: Path) -> tuple[Words, Session]:
@@ -131,13 +143,15 @@ class SiglipEncoder(_Pretrained):
 
             return Words(folder), self._session(folder / cache.TOWER, prepack=False)
 
-        return self._model("siglip_text", load)
+        return self._model("text", load)
 
 
 class Dinov2Encoder(_Pretrained):
     """DINOv2 S/14: 384-d vectors and regions of the middle of the picture; no text."""
 
     size: ClassVar[int] = 256
+    _name = "dinov2"
+    _parts = ("image",)
     _source = sources.DINOV2
 
     def load(self) -> None:
@@ -153,4 +167,4 @@ class Dinov2Encoder(_Pretrained):
         return Encoding(unit(tokens[0]), unit(bag), regions.boxes(members, patches.DINOV2.frame(*image.size)))
 
     def _image_model(self) -> Session:
-        return self._model("dinov2_image", lambda folder: self._session(folder / cache.TOWER))
+        return self._model("image", lambda folder: self._session(folder / cache.TOWER))

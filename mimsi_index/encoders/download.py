@@ -1,0 +1,87 @@
+"""Fetch published files from the Hugging Face hub, in a process of their own.
+
+The hub client's telemetry and warnings can be turned off only for a whole process, and ours belongs to the host.
+Ctrl-C also reaches a child, whereas a download on a worker thread could not be stopped.
+"""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import subprocess
+import sys
+from multiprocessing.spawn import get_executable
+from pathlib import Path
+from typing import Any
+
+from mimsi_index.errors import ModelUnavailable
+
+_log = logging.getLogger(__package__)
+_SECONDS_BETWEEN_REPORTS = 5
+
+
+def download(repository: str, revision: str, name: str) -> Path:
+    """The file in the hub's cache. One that is there already costs no request."""
+    python = os.fsdecode(get_executable() or "")
+    if not Path(python).name.lower().startswith("python"):  # it would start a second copy of the host's application
+        raise _unavailable(repository, "this program has no Python interpreter to download it with")
+    environment = os.environ | {
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path))),
+    }
+    report = {"error": "the download was stopped"}
+    with subprocess.Popen(
+        [python, "-P", "-m", __name__, repository, revision, name],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    ) as child:
+        try:
+            for line in child.stdout or ():
+                report |= (news := json.loads(line) if line.startswith(b"{") else {})
+                if "total" in news:
+                    _log.info("Downloading %s: %.0f of %.0f MB.", name, news["done"] / 1e6, news["total"] / 1e6)
+        except BaseException:
+            child.kill()
+            raise
+    if "path" not in report:
+        raise _unavailable(repository, report["error"])
+    return Path(report["path"])
+
+
+def _unavailable(repository: str, reason: str) -> ModelUnavailable:
+    return ModelUnavailable(
+        f"The model {repository} cannot be downloaded ({reason}); "
+        "try again, or name a folder that holds its files with --model-dir or model_dir=."
+    )
+
+
+def _child(repository: str, revision: str, name: str) -> None:
+    """Writes lines of JSON: any number with `done` and `total`, then one with `path` or `error`."""
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    class Reporter(tqdm):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            pace = {"delay": _SECONDS_BETWEEN_REPORTS, "mininterval": _SECONDS_BETWEEN_REPORTS}
+            super().__init__(*arguments, total=options.get("total"), initial=options.get("initial", 0), **pace)
+
+        def display(self, *_arguments: Any, **_options: Any) -> None:
+            if self.total:
+                _report(done=self.n, total=self.total)
+
+    try:
+        _report(path=hf_hub_download(repository, name, revision=revision, tqdm_class=Reporter))
+    except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
+        cause = error.__cause__ or error
+        _report(error=(str(cause).strip() or type(cause).__name__).splitlines()[0].split(". ")[0].rstrip("."))
+
+
+def _report(**news: Any) -> None:
+    print(json.dumps(news), flush=True)
+
+
+if __name__ == "__main__":
+    _child(*sys.argv[1:])
