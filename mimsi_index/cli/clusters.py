@@ -1,1 +1,305 @@
-"""`mimsi clusters`."""
+"""`mimsi clusters INDEX ACTION`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mimsi_index.cli import arguments
+from mimsi_index.cli.output import Output, counted
+from mimsi_index.cli.program import Callback, main, with_index
+from mimsi_index.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from mimsi_index import ClusterSet, Index
+    from mimsi_index.results import Hits, Ref, Where
+
+
+class _Action(click.Command):
+    def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        options, index, *rest = self.collect_usage_pieces(ctx)
+        formatter.write_usage(ctx.command_path.rpartition(" ")[0], " ".join([index, str(self.name), *rest, options]))
+
+
+class _IndexFirst(click.Group):
+    """Takes INDEX before the action, where every other command has it, or after. No action means `list`."""
+
+    command_class = _Action
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if args and args[0] not in ctx.help_option_names and (args[0] not in self.commands or Path(args[0]).is_dir()):
+            has_action = len(args) > 1 and not (args[0].startswith("-") or args[1].startswith("-"))
+            args = [args[1], args[0], *args[2:]] if has_action else ["list", *args]
+        return super().parse_args(ctx, args)
+
+
+@main.group(cls=_IndexFirst, options_metavar="", subcommand_metavar="INDEX [ACTION] [ARGS]...")
+def clusters() -> None:
+    """Sort images into classes that exclude each other.
+
+    \b
+    mimsi clusters land.mimsi create cover forest=a.jpg river=rivers/
+    mimsi clusters land.mimsi review cover forest
+    mimsi clusters land.mimsi feedback cover forest -y ID -n ID
+    """
+
+
+_set_argument = click.argument("name", metavar="SET")
+_class_argument = click.argument("class_name", metavar="CLASS")
+_classes_argument = click.argument("words", metavar="CLASS=IMAGE...", nargs=-1, required=True)
+_sheet_option = click.option("--sheet", type=click.Path(path_type=Path), metavar="PNG", help="Write a contact sheet.")
+
+
+def _settings_options(callback: Callback) -> Callback:
+    for option in (
+        click.option("--reweight/--no-reweight", default=None, help="For cm: learn each class's feature weights."),
+        click.option("--move/--no-move", default=None, help="For cm: move the centres after each answer."),
+        click.option("--correct/--no-correct", default=None, help="For cm: answers overrule the distances."),
+        click.option("--measure", help="For cm: the distance, such as cm, canberra or mahalanobis."),
+        click.option("--method", type=click.Choice(["auto", "cm"]), help="The default learner, or the second paper's."),
+    ):
+        callback = option(callback)
+    return callback
+
+
+@clusters.command("list")
+@with_index
+def list_sets(index: Index, out: Output) -> None:
+    """List the cluster sets."""
+    found = [_described(own) for own in index.cluster_sets()]
+    rows = ((own["name"], own["method"], own["classes"]) for own in found)
+    out.table(found, ("set", "method", "classes"), rows, "No cluster sets yet. See `mimsi clusters create --help`.")
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_classes_argument
+@_settings_options
+@arguments.user_option
+def create(index: Index, out: Output, name: str, words: tuple[str, ...], **settings: Any) -> None:
+    """Make a set from a few seeds for each class.
+
+    An IMAGE is an id, a file or a folder, and more may follow it: forest=a.jpg b.jpg river=rivers/.
+    Folders alone give their names to the classes: seeds/*.
+    """
+    own = index.create_clusters(name, _classes(index, words), **settings)
+    out.result(_described(own), f"Created {own.name!r}: {', '.join(own.names)}.")
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@arguments.where_option
+def show(index: Index, out: Output, name: str, where: Where | None) -> None:
+    """Count the images in each class."""
+    own = index.clusters(name)
+    counts = own.counts(where)
+    rows = ((label, count, f"{count / max(sum(counts.values()), 1):.1%}") for label, count in counts.items())
+    out.table(_described(own) | {"counts": counts}, ("class", "images", "share"), rows)
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@click.argument("images", nargs=-1)
+@arguments.where_option
+def assign(index: Index, out: Output, name: str, images: tuple[str, ...], where: Where | None) -> None:
+    """Give the class and membership of some images, or of all."""
+    own = index.clusters(name)
+    ids = [index.get(ref).id for ref in arguments.refs(index, images)] if images else index.ids(where)
+    if images and where:
+        passing = set(index.ids(where))
+        ids = [image for image in ids if image in passing]
+    names, memberships = own.names, own.memberships(ids)
+    found = [
+        {"id": image, "class": names[column] if share else None, "membership": share}
+        for image, column, share in zip(ids, memberships.argmax(1).tolist(), memberships.max(1).tolist(), strict=True)
+    ]
+    out.table(found, ("id", "class", "membership"), (list(row.values()) for row in found), "No image matches.")
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@click.argument("class_name", metavar="[CLASS]", required=False)
+@click.option("--unassigned", is_flag=True, help="In place of CLASS: the images that every class has rejected.")
+@click.option("-k", type=int, help="How many; all by default.")
+@click.option("--offset", type=int, default=0, help="Skip this many.")
+@arguments.where_option
+@_sheet_option
+def members(
+    index: Index, out: Output, name: str, class_name: str | None, unassigned: bool, sheet: Path | None, **options: Any
+) -> None:
+    """List a class's images, the surest first."""
+    if unassigned == (class_name is not None):
+        raise InvalidInput("Name either a class or --unassigned.")
+    _show(out, index.clusters(name).members(class_name, **options), sheet, "No image matches.")
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_class_argument
+@click.option("-k", type=int, default=20, show_default=True, help="How many.")
+@arguments.where_option
+@_sheet_option
+def review(index: Index, out: Output, name: str, class_name: str, sheet: Path | None, **options: Any) -> None:
+    """List the members of a class that are most in doubt."""
+    _show(out, index.clusters(name).review(class_name, **options), sheet, "No member is left to review.")
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_class_argument
+@click.option("-y", "--relevant", multiple=True, metavar="IMAGE", help="Yes: an id, file or folder. Repeatable.")
+@click.option("-n", "--irrelevant", multiple=True, metavar="IMAGE", help="No. Repeatable.")
+@click.option("--clear", multiple=True, metavar="IMAGE", help="Withdraw an earlier answer. Repeatable.")
+@arguments.user_option
+def feedback(index: Index, out: Output, name: str, class_name: str, user: str | None, **words: tuple[str, ...]) -> None:
+    """Say that images are, or are not, of a class."""
+    answers = {answer: arguments.refs(index, own, removed=answer == "clear") for answer, own in words.items()}
+    out.receipt(index.clusters(name).feedback(class_name, user=user, **answers))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_classes_argument
+@arguments.user_option
+def label(index: Index, out: Output, name: str, words: tuple[str, ...], user: str | None) -> None:
+    """Put images in several classes at once, written as for `create`."""
+    out.receipt(index.clusters(name).label(_classes(index, words), user=user))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_class_argument
+def judgments(index: Index, out: Output, name: str, class_name: str) -> None:
+    """List the answers that stand for a class."""
+    found = index.clusters(name).judgments(class_name)
+    rows = ((j.id, j.relevant, j.implied or None, j.removed or None, j.user, j.time, j.receipt) for j in found)
+    out.table(found, ("id", "answer", "implied", "removed", "user", "time", "receipt"), rows, "No answers yet.")
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_class_argument
+@click.argument("seeds", metavar="IMAGE...", nargs=-1, required=True)
+@arguments.user_option
+def add_class(index: Index, out: Output, name: str, class_name: str, seeds: tuple[str, ...], user: str | None) -> None:
+    """Add a class with some of its images."""
+    out.receipt(index.clusters(name).add_class(class_name, arguments.refs(index, seeds), user=user))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_class_argument
+@click.argument("new_name")
+@arguments.user_option
+def rename_class(index: Index, out: Output, name: str, class_name: str, new_name: str, user: str | None) -> None:
+    """Give a class another name."""
+    out.receipt(index.clusters(name).rename_class(class_name, new_name, user=user))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_class_argument
+@arguments.user_option
+def remove_class(index: Index, out: Output, name: str, class_name: str, user: str | None) -> None:
+    """Remove a class. Its images go to the others."""
+    out.receipt(index.clusters(name).remove_class(class_name, user=user))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@_settings_options
+@arguments.user_option
+def configure(index: Index, out: Output, name: str, **settings: Any) -> None:
+    """Change a set's method, measure or switches."""
+    out.receipt(index.clusters(name).configure(**settings))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@click.argument("new_name")
+@arguments.user_option
+def rename(index: Index, out: Output, name: str, new_name: str, user: str | None) -> None:
+    """Give a set another name."""
+    out.receipt(index.clusters(name).rename(new_name, user=user))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@arguments.user_option
+def delete(index: Index, out: Output, name: str, user: str | None) -> None:
+    """Delete a set. This can be undone."""
+    out.receipt(index.delete_clusters(name, user=user))
+
+
+@clusters.command()
+@with_index
+@_set_argument
+def centers(index: Index, out: Output, name: str) -> None:
+    """Print each class's centre and feature weights."""
+    own = index.clusters(name)
+    found = {"classes": own.names, "centers": own.centers, "weights": own.weights}
+    rows = (
+        (label, kind, " ".join(f"{value:.4g}" for value in vector))
+        for label, center, weights in zip(*found.values(), strict=True)
+        for kind, vector in (("centre", center), ("weights", weights))
+    )
+    out.table(found, ("class", "vector", "values"), rows)
+
+
+@clusters.command("map")
+@with_index
+@_set_argument
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option("--scene", type=click.Path(path_type=Path), help="The tiled scene, if the index has several.")
+def class_map(index: Index, out: Output, name: str, file: Path, scene: Path | None) -> None:
+    """Write a tiled scene's classes: FILE.png with a legend, or a GeoTIFF, FILE.tif."""
+    raster = index.clusters(name).raster(scene)
+    raster.save(file)
+    rows, columns = raster.classes.shape
+    result = {"file": file, "scene": raster.scene, "classes": raster.names, "cell": raster.cell}
+    sentence = f"Wrote {file}: {columns} x {rows} cells of {counted(raster.cell, 'pixel')}."
+    out.result(result | {"columns": columns, "rows": rows}, sentence)
+
+
+def _classes(index: Index, words: Sequence[str]) -> dict[str, list[Ref]]:
+    classes: dict[str, list[Ref]] = {}
+    current = None
+    for word in words:
+        name, image = current, word
+        if "=" in word and word not in index and not os.path.lexists(word):
+            current, _, image = word.partition("=")
+            name, image = current, os.path.expanduser(image)  # noqa: PTH111 (an id must stay as it is written)
+        elif current is None and Path(word).is_dir():
+            name = Path(word).resolve().name
+        if name is None:
+            raise InvalidInput(f"{word!r} has no class. Write CLASS={word}, or give a folder named for its class.")
+        classes.setdefault(name, []).extend(arguments.refs(index, [image] if image else []))
+    return classes
+
+
+def _described(own: ClusterSet) -> dict[str, Any]:
+    return {"name": own.name, **vars(own.settings), "classes": own.names}
+
+
+def _show(out: Output, hits: Hits, sheet: Path | None, empty: str) -> None:
+    if sheet is not None:
+        hits.save_sheet(sheet)
+    out.hits(hits, empty)
