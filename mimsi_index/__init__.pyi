@@ -12,6 +12,7 @@ from .errors import UnreadableImage as UnreadableImage
 from .images.tiling import Tiling as Tiling
 from .index import Index as Index
 from .interface.cluster_set import ClusterSet as ClusterSet
+from .interface.prototypes import Prototype as Prototype
 from .results import AddReport as AddReport
 from .results import Concept as Concept
 from .results import Evaluation as Evaluation

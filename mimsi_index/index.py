@@ -77,6 +77,11 @@ class Index(Adding, Images, Searching, Teaching, Predicting, Prototypes, Cluster
         """The index's folder."""
         return self._engine.path
 
+    @property
+    def readonly(self) -> bool:
+        """Whether this handle refuses to write."""
+        return self._engine.readonly
+
     def close(self) -> None:
         """Release the handle. Everything is on disk already."""
         self._engine.close()

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import functools
+import logging
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -34,6 +36,19 @@ class _Program(click.Group):
             ctx.exit(130)
 
 
+class _Remarks(logging.Handler):
+    """Shows each of the library's log messages once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._shown: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := printable(record.getMessage())) not in self._shown:
+            self._shown.add(message)
+            print(message, file=sys.stderr)  # looked up now, so that it lands above a progress bar
+
+
 @click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="mimsi-index")
 def main() -> None:
@@ -41,6 +56,10 @@ def main() -> None:
 
     Start with `mimsi add photos.mimsi FOLDER`, then `mimsi query photos.mimsi "some words"`.
     """
+    logger, remarks = logging.getLogger("mimsi_index"), _Remarks()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(remarks)
+    click.get_current_context().call_on_close(lambda: logger.removeHandler(remarks))
 
 
 def with_output(callback: Callback) -> Callback:

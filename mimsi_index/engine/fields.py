@@ -87,6 +87,8 @@ def values_of(record: ImageRecord, name: str) -> list[Hashable]:
     """A dotted name is looked up whole first, then as a path through nested mappings."""
     if name == FOLDER:
         return [os.path.dirname(path) for path in record.paths]  # noqa: PTH120 (bytes, and a million of them)
+    if name == SCENE:
+        return list(record.paths) if record.scene else []
     value = record.metadata.get(name)
     if value is None and "." in name:
         value = record.metadata

@@ -51,6 +51,8 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
         return ~_all(view, value, among, depth)
     if key == fields.FOLDER:
         return _in_folders(view, value)
+    if key == fields.SCENE:
+        return fields.select(view, key, lambda field: field.equal_to_any(_spellings(key, value)))
     if key == "$id":
         passing = np.zeros_like(among)
         passing[[row for ref in checks.several(value) if (row := refs.find(view, ref)) is not None]] = True
@@ -63,7 +65,7 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
         return clusters.members(view, value, among)
     if key.startswith("$"):
         raise InvalidInput(
-            f"A filter cannot start with {key}. Use a field, $and, $or, $not, $folder, $id, $concept or $cluster."
+            f"A filter cannot start with {key}. Use a field, $and, $or, $not, $folder, $scene, $id, $concept or $cluster."
         )
     if not isinstance(value, Mapping):
         value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}
@@ -102,13 +104,19 @@ def _exists(view: View, name: str) -> Mask:
     return fields.select(view, name, lambda field: field.rows.astype(np.int64))
 
 
+def _spellings(key: str, paths: Any) -> set[bytes]:
+    """Each path as it may be stored: absolute, with and without its links followed."""
+    found = set()
+    for given in checks.several(paths):
+        if not isinstance(given, str | os.PathLike):
+            raise InvalidInput(f"{key} takes paths, not {given!r}.")
+        path = Path(given).expanduser()
+        found |= {os.fsencode(os.path.abspath(path)), os.fsencode(os.path.realpath(path))}  # noqa: PTH100
+    return found
+
+
 def _in_folders(view: View, folders: Any) -> Mask:
-    roots = set()
-    for folder in checks.several(folders):
-        if not isinstance(folder, str | os.PathLike):
-            raise InvalidInput(f"$folder takes paths, not {folder!r}.")
-        path = Path(folder).expanduser()
-        roots |= {os.fsencode(os.path.abspath(path)), os.fsencode(path.resolve())}  # noqa: PTH100 (links kept)
+    roots = _spellings(fields.FOLDER, folders)
     separator = os.fsencode(os.sep)
     prefixes = tuple(root.rstrip(separator) + separator for root in roots)
     return fields.select(view, fields.FOLDER, lambda f: f.matching(lambda own: (own + separator).startswith(prefixes)))

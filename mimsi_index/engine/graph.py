@@ -29,6 +29,10 @@ class Graph:
         return self.rows[part], Links(self.links.neighbors[part], self.links.weights[part]), self.closeness[part]
 
 
+_NO_WEIGHTS = np.empty((0, NEIGHBORS), np.float32)
+EMPTY = Graph(NO_ROWS, Links(np.empty((0, NEIGHBORS), np.int64), _NO_WEIGHTS), _NO_WEIGHTS)
+
+
 def weighted(rows: Rows, vectors: NDArray[np.floating], own: Rows, neighbors: Rows, metric: Metric) -> Graph:
     """The graph of the vectors at positions `own`, whose (m, k) `neighbors` are positions too, or -1.
 
@@ -53,7 +57,7 @@ def patch(view: View, changed: Rows) -> Graph:
     arrived = changed[view.live[changed]]
     searched = np.union1d(arrived, _orphans(view, changed))
     if not len(searched):
-        return Graph(NO_ROWS, *view.txn.links(NO_ROWS, NEIGHBORS))
+        return EMPTY
     found = [nearby.nearest_each(view, view.txn.vectors(part), _REACH + 1) for part in chunks(searched, _CHUNK)]
     targets, closeness = (np.concatenate(column).ravel() for column in zip(*found, strict=True))
     sources = np.repeat(searched, _REACH + 1)

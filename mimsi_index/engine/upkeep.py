@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from mimsi_index.arrays import chunks
-from mimsi_index.engine import graph, prototype_graph, search_files
+from mimsi_index.engine import graph, search_files
 from mimsi_index.engine.core import Engine
 from mimsi_index.engine.view import CHUNK, NEIGHBORS, SPACE, View
 from mimsi_index.errors import MimsiError
@@ -61,7 +61,7 @@ def exclusive(engine: Engine, timeout: float | None = None) -> Iterator[None]:
 
 
 def rebuild(engine: Engine) -> None:
-    """Recompute the statistics, both graphs and the FAISS files, and switch to them in one commit."""
+    """Recompute the statistics, the graph and the FAISS files, and switch to them in one commit."""
     with exclusive(engine):
         try:
             _rebuild(engine)
@@ -111,27 +111,24 @@ def _catch_up(engine: Engine) -> bool:
 def _rebuild(engine: Engine) -> None:
     frozen: dict[bytes, Any] = {}
     files: dict[str, SearchFile] = {}
-    graphs: dict[bool, graph.Graph] = {}
+    built = graph.EMPTY
     with engine.read() as view:
         snapshot = view.header
         if snapshot.count:
             frozen[SPACE] = view.fit_space()
-            graphs[False] = _build_global(view, frozen, files)
+            built = _build_global(view, frozen, files)
             if files and snapshot.encoder.region_dimension:
                 _build_regions(view, frozen, files)
-            if built := prototype_graph.build(view):
-                frozen[prototype_graph.KEY], graphs[True] = built
-        view.kept.clear()
     slot = 1 - snapshot.graph_slot
     with engine.learn() as view:
         view.txn.delete_links(slot)  # what a killed refresh left
         if snapshot.count <= _LINKS_A_COMMIT:
-            _put_links(view, slot, graphs, 0)
+            view.txn.put_links(slot, *built.part(slice(None)))
             _switch(view, snapshot, frozen, files)
             return
     for start in range(0, snapshot.count, _LINKS_A_COMMIT):
         with engine.learn() as view:
-            _put_links(view, slot, graphs, start)
+            view.txn.put_links(slot, *built.part(slice(start, start + _LINKS_A_COMMIT)))
     with engine.learn() as view:
         _switch(view, snapshot, frozen, files)
 
@@ -164,11 +161,6 @@ def _build_regions(view: View, frozen: dict[bytes, Any], files: dict[str, Search
     search_files.fill(view, cells, search_files.REGIONS, rows)
     frozen[search_files.REGIONS.encode()] = partition
     files[search_files.REGIONS] = search_files.write(view.engine, cells, view.header, _REGION_PROBES)
-
-
-def _put_links(view: View, slot: int, graphs: dict[bool, graph.Graph], start: int) -> None:
-    for prototype, built in graphs.items():
-        view.txn.put_links(slot, *built.part(slice(start, start + _LINKS_A_COMMIT)), prototype=prototype)
 
 
 def _switch(view: View, snapshot: Header, frozen: dict[bytes, Any], files: dict[str, SearchFile]) -> None:

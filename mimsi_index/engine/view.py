@@ -76,9 +76,9 @@ class View:
     def features(self, rows: Rows) -> Features:
         return Features(self.txn.vectors(rows), self.txn.bags(rows))
 
-    def links(self, rows: Rows, *, prototype: bool = False) -> Links:
+    def links(self, rows: Rows) -> Links:
         """The rows' links to live rows. A row that the graph has not reached yet has none."""
-        links, _ = self.txn.links(rows, NEIGHBORS, prototype=prototype)
+        links, _ = self.txn.links(rows, NEIGHBORS)
         gone = ~self.live[links.neighbors] & (links.neighbors >= 0)
         if gone.any():
             links.neighbors[gone], links.weights[gone] = -1, 0

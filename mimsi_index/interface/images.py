@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mimsi_index.arrays import Matrix
-from mimsi_index.engine import catalog, erasure, filters, ingest, upkeep
+from mimsi_index.engine import catalog, checks, erasure, filters, ingest, upkeep
 from mimsi_index.engine.refs import find, rows
 from mimsi_index.errors import InvalidInput
 from mimsi_index.interface.handle import Handle
@@ -47,11 +47,12 @@ class Images(Handle):
         with self._engine.read() as view:
             return catalog.get(view, ref)
 
-    def ids(self, where: Where | None = None) -> list[str]:
+    def ids(self, where: Where | None = None, *, limit: int | None = None) -> list[str]:
         """The ids of the images that pass a filter, in the order they were first added."""
         with self._engine.read() as view:
             allowed = filters.allowed(view, where)
-            return view.ids(view.live_rows() if allowed is None else np.flatnonzero(allowed))
+            found = np.flatnonzero(view.live if allowed is None else allowed)
+            return view.ids(found if limit is None else found[: checks.count(limit, "limit")])
 
     def vectors(self, refs: Refs) -> Matrix:
         """The (n, d) global vectors. Under "cosine" they have unit length and float16 precision."""
