@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from mimsi_index.engine import maintenance
+from mimsi_index.engine import maintenance, verification
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Info
 from mimsi_index.store import copies
@@ -26,8 +26,11 @@ class Maintenance(Handle):
         maintenance.warm(self._engine, models=models)
 
     def verify(self) -> list[str]:
-        """Check every stored byte. Returns the problems found, so an empty list means a sound index."""
-        return maintenance.verify(self._engine)
+        """Check every stored byte. Returns the problems found, so an empty list means a sound index.
+
+        Damaged search files and learned state are rebuilt, if the handle may write.
+        """
+        return verification.verify(self._engine)
 
     def backup(self, target: str | os.PathLike[str]) -> None:
         """Write a snapshot to a new folder, which opens as an index. Others may go on writing meanwhile."""

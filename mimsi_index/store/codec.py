@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgpack
 import numpy as np
 from numpy.typing import NDArray
-from xxhash import xxh3_64_digest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from mimsi_index.errors import Damaged
 
@@ -22,15 +22,31 @@ CHECKSUM_SIZE = 8
 _ARRAY = 1  # msgpack extension code
 
 
-def seal(payload: bytes, seed: int = 0) -> bytes:
-    return payload + xxh3_64_digest(payload, seed)
+class Broken(Damaged):
+    """A stored value is missing or fails its checksum. The store adds the name of the index."""
+
+    def __init__(self) -> None:
+        super().__init__("A stored value is missing or fails its checksum.")
 
 
-def unseal(sealed: Buffer, seed: int = 0) -> Buffer:
+def seal(payload: bytes, place: int) -> bytes:
+    """The checksum covers the value's place too, so that a damaged key cannot pass a value off as another."""
+    return payload + xxh3_64_digest(payload, place)
+
+
+def unseal(sealed: Buffer, place: int) -> Buffer:
     payload = sealed[:-CHECKSUM_SIZE]
-    if xxh3_64_digest(payload, seed) != sealed[-CHECKSUM_SIZE:]:
-        raise Damaged("A stored value fails its checksum. Run `mimsi verify`, and restore the index from a backup.")
+    if xxh3_64_digest(payload, place) != sealed[-CHECKSUM_SIZE:]:
+        raise Broken
     return payload
+
+
+def encode(key: bytes, value: Any) -> bytes:
+    return seal(pack(value), xxh3_64_intdigest(key))
+
+
+def decode(key: Buffer, sealed: Buffer) -> Any:
+    return unpack(unseal(sealed, xxh3_64_intdigest(key)))
 
 
 def pack(value: Any) -> bytes:
@@ -43,7 +59,12 @@ def unpack(payload: Buffer) -> Any:
 
 
 def restore(kind: type[T], value: Any) -> T:
-    """Rebuild a dataclass, and those nested in it, from the maps that `unpack` gives."""
+    """Rebuild a dataclass, and those nested in it, from the maps that `unpack` gives.
+
+    Raises TypeError for a value of another shape.
+    """
+    if not isinstance(value, dict):
+        raise TypeError(kind)
     fields = _nested(kind)  # type: ignore[arg-type]
     nested: dict[str, Any] = {name: restore(own, value[name]) for name, own in fields if value.get(name) is not None}
     return kind(**value | nested)
@@ -65,7 +86,12 @@ def _plain(value: Any) -> Any:
         return msgpack.ExtType(_ARRAY, msgpack.packb([little.dtype.str, little.shape, little.tobytes()]))
     if isinstance(value, np.generic):
         return value.item()
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {name: getattr(value, name) for name in _field_names(type(value))}  # type: ignore[arg-type]
+
+
+@functools.cache
+def _field_names(kind: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
 
 
 def _array(_code: int, data: bytes) -> NDArray[Any]:

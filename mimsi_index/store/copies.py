@@ -1,24 +1,37 @@
-"""Whole-store operations: compaction, backup and the deep check.
+"""Whole-store operations: compaction, backup and the check of every checksum.
 
 Copies go key by key: LMDB's own compacting copy keeps whole pages, and stale bytes of erased values in them.
 """
 
 from __future__ import annotations
 
-import itertools
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from mimsi_index.errors import Damaged, InvalidInput
+from xxhash import xxh3_64_intdigest
+
+from mimsi_index.errors import InvalidInput
 from mimsi_index.store import blocks, codec, folder
 from mimsi_index.store.environment import open_lmdb
 from mimsi_index.store.store import Store
-from mimsi_index.store.tables import COLUMNS
+from mimsi_index.store.tables import FIRST_LEARNED, RECORDS
+from mimsi_index.store.transaction import Transaction
 
-_KEYS_A_COMMIT = 2000
+_BYTES_A_COMMIT = 16 << 20
+
+
+@dataclass
+class Damage:
+    """What fails its checksum."""
+
+    features: set[int] = field(default_factory=set)  # rows
+    records: set[int] = field(default_factory=set)
+    keys: list[bytes] = field(default_factory=list)  # of other facts
+    learned: bool = False
 
 
 def compact(store: Store, timeout: float) -> None:
@@ -26,75 +39,91 @@ def compact(store: Store, timeout: float) -> None:
     with folder.explained(store.path), store.upkeep_lock.hold(timeout), store.write_lock.hold(timeout):
         sweep(store)
         try:
-            folder.point_to(_copy(store, store.path))
+            with folder.explained(store.path), store.read() as txn:  # before the sweep hides that the disk was full
+                data = _copy(txn, store.path)
+            folder.point_to(data)
         finally:
             sweep(store)
 
 
 def backup(store: Store, target: Path) -> None:
-    """Write a snapshot of the index to a new folder, which appears whole or not at all."""
-    if target.exists():
-        raise InvalidInput(f"{target} exists. Name a new folder for the backup.")
-    with folder.explained(target.parent), _scratch(target.with_name(folder.fresh_name(f".{target.name}-"))) as draft:
-        folder.point_to(_copy(store, draft))
-        for file in store.path.glob(folder.SEARCH + "*"):
-            with suppress(FileNotFoundError):  # replaced meanwhile; the backup will rebuild it
-                shutil.copyfile(file, draft / file.name)
-        draft.rename(target)
+    """Write a checked snapshot of the index to a new folder, which appears whole or not at all."""
+    with folder.explained(target):
+        target = Path(os.path.realpath(target))
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            raise InvalidInput(f"{target} exists. Name a new folder for the backup.")
+        if target.is_relative_to(store.path):
+            raise InvalidInput(f"{target} is inside the index. Name a folder elsewhere for the backup.")
+        with _scratch(target.with_name(folder.fresh_name(".mimsi-backup-"))) as draft:
+            with store.read() as txn, folder.explained(target.parent):
+                for name in _search_files(txn):
+                    with suppress(FileNotFoundError):  # replaced meanwhile; the backup will rebuild it
+                        folder.copy_file(store.path / name, draft / name)
+                if damage(txn) != Damage():
+                    raise codec.Broken
+                folder.point_to(_copy(txn, draft))
+            draft.rename(target)
         folder.sync_directory(target.parent)
 
 
 def sweep(store: Store) -> None:
     """Delete what the index no longer names. Needs the upkeep lock."""
     with store.read() as txn:
-        files = txn.header.search, txn.header.region_search
-        used = {folder.data_directory(store.path, txn.origin).name, *(file.name for file in files if file)}
+        used = {folder.live_directory(store.path).name, *_search_files(txn)}
     for item in list(store.path.iterdir()):
-        if item.name.startswith((folder.DATA, folder.SEARCH, folder.TRASH)) and item.name not in used:
+        if folder.is_generated(item.name) and item.name not in used:
             folder.discard(item)
 
 
-def damage(store: Store, timeout: float) -> list[str]:
-    """Check LMDB's page structure without mapping the file, which could crash on it. Writers wait meanwhile."""
-    from lmdb.verify import VerifyError, verify
-
-    with folder.explained(store.path), nullcontext() if store.frozen else store.write_lock.hold(timeout):
-        pointer = folder.read_pointer(os.fspath(store.path / folder.POINTER))
-        try:
-            problems = verify(str(folder.data_directory(store.path, pointer)))
-        except VerifyError as error:
-            problems = [str(error)]
-    return [f"The data file is damaged: {problem}." for problem in problems]
-
-
-def bad_checksums(store: Store) -> list[str]:
-    problems = []
-    with store.raw() as txn:
-        for view, sealed in txn.cursor():
-            key = bytes(view)
-            column = next((column for column in COLUMNS if key.startswith(column.prefix)), None)
-            try:
-                if column is None:
-                    codec.unseal(sealed)
-                else:
-                    first = int.from_bytes(key[len(column.prefix) :]) * column.rows
-                    blocks.read(txn, column, range(first, first + column.rows))
-            except Damaged:
-                problems.append(f"The value under key {key!r} fails its checksum.")
-    return problems
+def damage(txn: Transaction) -> Damage:
+    found, columns = Damage(), {column.prefix: column for column in txn.columns()}
+    for view, sealed in txn.sealed_items():
+        key = bytes(view)
+        column = columns.get(key[:-4])
+        rows = [] if column is None else blocks.broken_rows(int.from_bytes(key[-4:]), sealed, column.rows)
+        if not rows and (column is not None or _is_sound(key, sealed)):
+            continue
+        if key >= FIRST_LEARNED:
+            found.learned = True
+        elif column is None:
+            found.keys.append(key)
+        else:
+            (found.records if column == RECORDS else found.features).update(rows)
+    return found
 
 
-def _copy(store: Store, parent: Path) -> Path:
+def _is_sound(key: bytes, sealed: codec.Buffer) -> bool:
+    with suppress(codec.Broken):
+        codec.unseal(sealed, xxh3_64_intdigest(key))
+        return True
+    return False
+
+
+def _search_files(txn: Transaction) -> list[str]:
+    return [file.name for file in (txn.header.search, txn.header.region_search) if file]
+
+
+def _copy(source: Transaction, parent: Path) -> Path:
     data = parent / folder.fresh_name(folder.DATA)
     data.mkdir()
-    size = sum(file.stat().st_size for file in store.path.glob(folder.DATA + "*/data.mdb"))
-    with store.raw() as source, open_lmdb(data, sync=False, holding=size) as target:
-        items = iter(source.cursor())
-        while batch := list(itertools.islice(items, _KEYS_A_COMMIT)):
+    with open_lmdb(data, sync=False, holding=source.used_bytes()) as target:
+        for batch in _batches(source):
             with target.begin(write=True) as txn:
-                txn.cursor().putmulti(batch, append=True)
+                if txn.cursor().putmulti(batch, append=True)[1] < len(batch):  # keys out of order
+                    raise codec.Broken
         target.sync(True)
     return data
+
+
+def _batches(source: Transaction) -> Iterator[list[tuple[codec.Buffer, codec.Buffer]]]:
+    batch, size = [], 0
+    for item in source.sealed_items():
+        batch.append(item)
+        size += len(item[1]) + 400  # what the two views take in memory
+        if size > _BYTES_A_COMMIT:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 @contextmanager

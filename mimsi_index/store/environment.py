@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import threading
-from collections import Counter
 from pathlib import Path
 
 import lmdb
@@ -15,6 +14,7 @@ from mimsi_index.store import folder
 # Address space, not disk. Windows may allocate a map in full, so it starts small there and grows.
 MAP_SIZE = 1 << 36 if os.name == "posix" else 1 << 30
 _SMALL_MAP_SIZE = 1 << 28  # for a process whose address space is limited
+_WALKS = 3
 
 
 def open_lmdb(directory: Path, *, frozen: bool = False, sync: bool = True, holding: int = 0) -> lmdb.Environment:
@@ -32,7 +32,6 @@ def open_lmdb(directory: Path, *, frozen: bool = False, sync: bool = True, holdi
             sync=sync,
             mode=0o666,
             max_readers=1024,
-            readahead=False,
             lib_version=0,
         )
 
@@ -45,36 +44,55 @@ def open_lmdb(directory: Path, *, frozen: bool = False, sync: bool = True, holdi
 class Environment:
     """Counts this process's transactions, so that resizing and closing never pull the map from under one."""
 
-    def __init__(self, directory: Path, *, frozen: bool) -> None:
+    def __init__(self, directory: Path, pointer: bytes, *, frozen: bool) -> None:
         self.directory = directory
+        self.pointer = pointer
         self._data = directory / "data.mdb"
-        size = self._data.stat().st_size if self._data.exists() else 0
-        if not size:
-            raise self.cut_short()
-        self.lmdb = open_lmdb(directory, frozen=frozen, holding=size)
+        status = self._data.stat() if self._data.exists() else None
+        if status is None or not status.st_size:  # LMDB would start an empty database
+            raise self._cut_short()
+        self._inode, self._longest = status.st_ino, status.st_size
+        self.origin = pointer + str(self._inode).encode()
+        self.lmdb = open_lmdb(directory, frozen=frozen, holding=status.st_size)
         self._page_size = self.lmdb.stat()["psize"]
-        self._changed = threading.Condition(threading.Lock())
-        self._users: Counter[int] = Counter()  # thread -> its open transactions
+        self._lock = threading.Lock()  # entered directly: Ctrl-C can strike inside a Condition's __enter__
+        self._changed = threading.Condition(self._lock)
+        self._users: list[int] = []  # a thread for each open transaction
         self._resizing = 0
         self._retired = False
+        # A writer killed before it could `pad` leaves a short file too, but a sound one.
+        if self._is_short() and (status.st_size < 2 * self._page_size or self.flaws()):
+            self.lmdb.close()
+            raise self._cut_short()
 
-    def cut_short(self) -> Damaged:
-        return Damaged(f"The data file of {self.directory.parent} is missing or cut short. Restore it from a backup.")
+    def is_in_place(self) -> bool:
+        """Whether the file is still the one that was opened. Raises if it has shrunk: reading it could crash."""
+        longest = self._longest
+        try:
+            status = self._data.stat()
+        except FileNotFoundError:
+            return False
+        if status.st_ino != self._inode:
+            return False
+        if status.st_size < longest:
+            raise self._cut_short()
+        self._longest = status.st_size
+        return True
 
-    def enter(self) -> None:
-        """Call before using `lmdb`, and `leave` after, on the same thread."""
+    def enter(self) -> bool:
+        """Call before using `lmdb`, and `leave` after. False if it is too late for that."""
         thread = threading.get_ident()
-        with self._changed:
+        with self._lock:
             while self._resizing and thread not in self._users:
                 self._changed.wait()
-            self._users[thread] += 1
+            if self._retired:
+                return False
+            self._users.append(thread)
+            return True
 
-    def leave(self) -> None:
-        thread = threading.get_ident()
-        with self._changed:
-            self._users[thread] -= 1
-            if not self._users[thread]:
-                del self._users[thread]
+    def leave(self, thread: int) -> None:
+        with self._lock:
+            self._users.remove(thread)
             if self._resizing:
                 self._changed.notify_all()
             if self._retired and not self._users:
@@ -82,36 +100,67 @@ class Environment:
 
     def retire(self) -> None:
         """Close once the last transaction has ended."""
-        with self._changed:
+        with self._lock:
             self._retired = True
-            if not self._users:
+            if not self._users and not self._resizing:
                 self.lmdb.close()
 
-    def used_bytes(self) -> int:
-        return (self.lmdb.info()["last_pgno"] + 1) * self._page_size
-
-    def is_short(self) -> bool:
-        """Whether the file ends before its last page. Touching a page past the end would kill the process."""
-        return self.used_bytes() > self._data.stat().st_size
+    def begin(self, write: bool) -> lmdb.Transaction:
+        if write:
+            self.lmdb.reader_check()  # a killed reader would keep old pages from being reused
+            self._make_room()
+        while True:
+            try:
+                return self.lmdb.begin(write=write, buffers=True)
+            except lmdb.MapResizedError:
+                self._make_room()
+            except lmdb.ReadersFullError:
+                if not self.lmdb.reader_check():
+                    raise
 
     def pad(self) -> None:
-        """LMDB does not write last pages that it freed at once. Adding them keeps `is_short` a sign of damage."""
-        if self.is_short():
-            os.truncate(self._data, self.used_bytes())
+        """LMDB does not write last pages that it freed at once. Adding them keeps a short file a sign of damage."""
+        if self._is_short():
+            os.truncate(self._data, self._used_bytes())
+        self._longest = max(self._longest, self._used_bytes())
 
-    def make_room(self) -> None:
+    def flaws(self) -> list[str]:
+        """What is wrong with the file's pages. They are read without the map, which could crash on them."""
+        from lmdb.verify import VerifyError, verify
+
+        for _ in range(_WALKS):
+            with self.lmdb.begin() as pin:  # no page of this snapshot or a later one is reused meanwhile
+                try:
+                    found = verify(str(self.directory))
+                except VerifyError as error:
+                    found = [str(error)]
+                if not found or self.lmdb.info()["last_txnid"] == pin.id():  # else the walk may have met a commit
+                    break
+        return found
+
+    def _cut_short(self) -> Damaged:
+        return Damaged(f"The data file of {self.directory.parent} is missing or cut short. Restore it from a backup.")
+
+    def _used_bytes(self) -> int:
+        return (self.lmdb.info()["last_pgno"] + 1) * self._page_size
+
+    def _is_short(self) -> bool:
+        """Whether the file ends before its last page. Touching a page past the end would kill the process."""
+        return self._used_bytes() > self._data.stat().st_size
+
+    def _make_room(self) -> None:
         """Keep the map at least twice the data, so that no bounded transaction fills it. Needs one `enter`."""
-        if 2 * self.used_bytes() <= self.lmdb.info()["map_size"]:
+        if 2 * self._used_bytes() <= self.lmdb.info()["map_size"]:
             return
         thread = threading.get_ident()
-        with self._changed:
+        with self._lock:
             self._resizing += 1
-            del self._users[thread]
+            self._users.remove(thread)
             try:
                 self._changed.notify_all()
                 self._changed.wait_for(lambda: not self._users)
-                self.lmdb.set_mapsize(4 * self.used_bytes())
+                self.lmdb.set_mapsize(4 * self._used_bytes())
             finally:
-                self._users[thread] = 1
+                self._users.append(thread)
                 self._resizing -= 1
                 self._changed.notify_all()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from pathlib import Path
 import lmdb
 
 from mimsi_index.errors import Damaged, MimsiError, NotFound, StorageError
+from mimsi_index.store.codec import Broken
 from mimsi_index.store.records import FORMAT
 
 POINTER = "mimsi.json"
@@ -23,6 +25,7 @@ SEARCH = "search-"
 TRASH = "trash-"
 
 _LOW_SPACE = 1 << 20
+_FRESH_NAME = re.compile(f"({DATA}|{SEARCH}|{TRASH})[0-9a-f]{{12}}")
 
 
 def fresh_name(prefix: str) -> str:
@@ -33,8 +36,13 @@ def is_index(folder: Path) -> bool:
     return os.path.lexists(folder / POINTER)
 
 
+def is_generated(name: str) -> bool:
+    """Whether `fresh_name` made a name. Nothing else in the folder may be deleted."""
+    return _FRESH_NAME.fullmatch(name) is not None
+
+
 def is_ours(name: str) -> bool:
-    return name in (POINTER, WRITE_LOCK, UPKEEP_LOCK) or name.startswith((DATA, SEARCH, TRASH))
+    return name in (POINTER, WRITE_LOCK, UPKEEP_LOCK) or is_generated(name)
 
 
 def read_pointer(pointer: str) -> bytes:
@@ -55,10 +63,18 @@ def data_directory(folder: Path, pointer: bytes) -> Path:
     try:
         content = json.loads(pointer)
         if content["format"] > FORMAT:
-            raise StorageError(f"{folder} has format {content['format']}, newer than {FORMAT}. Upgrade mimsi-index.")
+            raise too_new(folder)
         return folder / Path(content["data"]).name
     except (ValueError, KeyError, TypeError):
         raise Damaged(f"{folder / POINTER} is damaged. Restore the index from a backup.") from None
+
+
+def live_directory(folder: Path) -> Path:
+    return data_directory(folder, read_pointer(os.fspath(folder / POINTER)))
+
+
+def too_new(folder: Path) -> StorageError:
+    return StorageError(f"{folder} was written by a newer release, in a format past {FORMAT}. Upgrade mimsi-index.")
 
 
 def point_to(data: Path) -> None:
@@ -78,6 +94,12 @@ def write_file(path: Path, content: bytes | memoryview) -> None:
     finally:
         draft.unlink(missing_ok=True)
     sync_directory(path.parent)
+
+
+def copy_file(source: Path, target: Path) -> None:
+    shutil.copyfile(source, target)
+    with target.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def sync_directory(directory: Path) -> None:
@@ -113,6 +135,8 @@ def explained(folder: Path) -> Iterator[None]:
 
 def explain(folder: Path, error: Exception) -> MimsiError:
     """A failure of the disk or of LMDB as one sentence with a remedy."""
+    if isinstance(error, Broken):
+        return Damaged(f"{folder} is damaged: a stored value fails its checksum. Run `mimsi verify` to learn which.")
     if isinstance(error, lmdb.CorruptedError | lmdb.InvalidError | lmdb.PageNotFoundError | lmdb.VersionMismatchError):
         return Damaged(f"The data file of {folder} is damaged. Restore the index from a backup.")
     if isinstance(error, lmdb.ReadonlyError | PermissionError) or getattr(error, "errno", None) == errno.EROFS:
@@ -121,6 +145,7 @@ def explain(folder: Path, error: Exception) -> MimsiError:
         )
     if isinstance(error, lmdb.LockError):
         return StorageError(f"{folder} cannot be locked. Share an index only within one host and one pid namespace.")
-    if folder.is_dir() and shutil.disk_usage(folder).free < _LOW_SPACE:
+    full = isinstance(error, lmdb.DiskError) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    if full or (folder.is_dir() and shutil.disk_usage(folder).free < _LOW_SPACE):  # LMDB calls a short write EIO
         return StorageError(f"The disk that holds {folder} is full. Free some space and try again; nothing was lost.")
     return StorageError(f"{folder} could not be read or written ({error}). Nothing was lost.")

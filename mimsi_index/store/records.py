@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mimsi_index.arrays import Metric
 
 FORMAT = 1
+LEARNED = 1  # raise it when the shape or meaning of any learned state changes: indexes then rebuild theirs
 NO, YES, CLEAR = range(3)
 
 
@@ -59,6 +60,7 @@ class Header:
     rewritten_at: int = 0  # the last time that the log did something other than grow by an answer
     erased_at: int = 0
 
+    learned: int = LEARNED
     epoch: int = 0  # counts the refreshes
     refreshed_at: int = 0  # the journals of changed rows start after this
     refreshed_count: int = 0
@@ -67,6 +69,12 @@ class Header:
     graph_slot: int = 0
     search: SearchFile | None = None
     region_search: SearchFile | None = None
+
+    def unlearn(self) -> None:
+        """Describe an index without any learned state: it is searched exactly, and its next upkeep is a refresh."""
+        self.learned, self.epoch = LEARNED, self.epoch + 1
+        self.refreshed_count, self.churn = 0, self.count
+        self.search = self.region_search = None
 
 
 @dataclass

@@ -11,21 +11,20 @@ from pathlib import Path
 
 import lmdb
 
-from mimsi_index.errors import Damaged, InvalidInput, NotFound
+from mimsi_index.errors import Damaged, InvalidInput
 from mimsi_index.store import codec, folder
 from mimsi_index.store.environment import Environment, open_lmdb
 from mimsi_index.store.locks import FolderLock
-from mimsi_index.store.records import Header
+from mimsi_index.store.records import LEARNED, Header
 from mimsi_index.store.tables import Table
 from mimsi_index.store.transaction import Transaction
 
 _HEADER = Table.HEADER.key(())
-_WALKS = 5
 _EMPTY_SIZE = 3 * mmap.PAGESIZE  # all that a creation killed halfway can leave
 
 # LMDB refuses a second open of a directory in one process.
 _stores: dict[Path, Store] = {}
-_registry_lock = threading.RLock()
+_opening = threading.RLock()  # a fork waits for it, so that no child inherits a directory half opened
 
 
 class Store:
@@ -38,15 +37,9 @@ class Store:
         self._handles = 0
         self._environment: Environment | None = None
         self._inherited: Environment | None = None  # the parent's, in a forked child that has not reopened yet
-        self._last_header: tuple[bytes, Header] | None = None
-        self._start_process()
-
-    def _start_process(self) -> None:
-        self.write_lock = FolderLock(self.path / folder.WRITE_LOCK)
-        self.upkeep_lock = FolderLock(self.path / folder.UPKEEP_LOCK)  # always taken before the write lock
-        self._switching = threading.RLock()
-        self._pointer = b""
-        self._inherited, self._environment = self._environment or self._inherited, None
+        self._last_header: tuple[bytes, Header, bool] | None = None
+        self.write_lock = FolderLock(path / folder.WRITE_LOCK)
+        self.upkeep_lock = FolderLock(path / folder.UPKEEP_LOCK)  # always taken before the write lock
 
     @staticmethod
     def create(path: Path, header: Header, timeout: float) -> bool:
@@ -67,7 +60,7 @@ class Store:
                 data = path / folder.fresh_name(folder.DATA)
                 data.mkdir()
                 with open_lmdb(data) as environment, environment.begin(write=True) as txn:
-                    txn.put(_HEADER, codec.seal(codec.pack(header)))
+                    txn.put(_HEADER, codec.encode(_HEADER, header))
                 folder.point_to(data)
             folder.sync_directory(path.parent)
         return True
@@ -75,7 +68,7 @@ class Store:
     @classmethod
     def open(cls, path: Path, *, frozen: bool = False) -> Store:
         """Each call needs one `close`."""
-        with _registry_lock:
+        with _opening:
             store = _stores.get(path) or _stores.setdefault(path, cls(path, frozen))
             store._handles += 1
         try:
@@ -88,7 +81,7 @@ class Store:
             raise
 
     def close(self) -> None:
-        with _registry_lock:
+        with _opening:
             self._handles -= 1
             if not self._handles:
                 del _stores[self.path]
@@ -97,75 +90,74 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """A snapshot of everything committed so far. Its header is shared: do not change it."""
-        with self.raw() as txn:
+        with self._entered() as environment, environment.begin(False) as txn:
             sealed = bytes(txn.get(_HEADER) or b"")
             last = self._last_header
             if last is None or last[0] != sealed:
-                last = self._last_header = sealed, _parse(sealed)
-            yield Transaction(txn, last[1], self._pointer)
+                header = self._parse(sealed)
+                last = sealed, header, header.learned != LEARNED
+                if header.learned != LEARNED:
+                    header.unlearn()
+                self._last_header = last
+            yield Transaction(txn, last[1], environment.origin, unlearned=last[2])
 
     @contextmanager
     def write(self, timeout: float) -> Iterator[Transaction]:
         """Commits to disk at the end of the block, or changes nothing if the block raises."""
-        with folder.explained(self.path), self.write_lock.hold(timeout), self.raw(write=True) as txn:
-            sealed = bytes(txn.get(_HEADER) or b"")
-            transaction = Transaction(txn, _parse(sealed), self._pointer)
-            yield transaction
-            if (changed := codec.seal(codec.pack(transaction.header))) != sealed:
-                txn.put(_HEADER, changed)
+        with folder.explained(self.path), self.write_lock.hold(timeout), self._entered() as environment:
+            with environment.begin(True) as txn:
+                sealed = bytes(txn.get(_HEADER) or b"")
+                transaction = Transaction(txn, self._parse(sealed), environment.origin)
+                if transaction.header.learned != LEARNED:
+                    transaction.unlearn()
+                yield transaction
+                if (changed := codec.encode(_HEADER, transaction.header)) != sealed:
+                    txn.put(_HEADER, changed)
+            with suppress(OSError):
+                environment.pad()
+
+    def flaws(self) -> list[str]:
+        """What is wrong with the pages of the data file."""
+        while True:
+            with folder.explained(self.path), self._entered() as environment, suppress(FileNotFoundError):
+                return environment.flaws()  # unless a compaction has just deleted the file
 
     @contextmanager
-    def raw(self, *, write: bool = False) -> Iterator[lmdb.Transaction]:
+    def _entered(self) -> Iterator[Environment]:
+        thread, environment = threading.get_ident(), self._environment
         try:
-            environment = self._enter()
+            while not (environment and self._is_current(environment) and environment.enter()):
+                environment = self._reopen(environment)
         except (lmdb.Error, OSError) as error:
             raise folder.explain(self.path, error) from error
         try:
-            with _begin(environment, write) as txn:
-                yield txn
-            if write:
-                with suppress(OSError):
-                    environment.pad()
-        except lmdb.Error as error:
+            yield environment
+        except (lmdb.Error, codec.Broken) as error:
             raise folder.explain(self.path, error) from error
         finally:
-            environment.leave()
+            environment.leave(thread)
 
-    def _enter(self) -> Environment:
-        with self._switching:
-            while (pointer := folder.read_pointer(self._pointer_file)) != self._pointer or self._environment is None:
+    def _is_current(self, environment: Environment) -> bool:
+        return folder.read_pointer(self._pointer_file) == environment.pointer and environment.is_in_place()
+
+    def _reopen(self, outdated: Environment | None) -> Environment | None:
+        with _opening:
+            if self._environment is None or self._environment is outdated:  # else another thread was first
                 self._release()
+                pointer = folder.read_pointer(self._pointer_file)
                 try:
-                    self._environment = self._checked(folder.data_directory(self.path, pointer))
-                except (lmdb.Error, OSError, Damaged, NotFound):
+                    directory = folder.data_directory(self.path, pointer)
+                    self._environment = Environment(directory, pointer, frozen=self.frozen)
+                except (lmdb.Error, OSError, Damaged):
                     if folder.read_pointer(self._pointer_file) == pointer:  # else a compaction overtook us
                         raise
-                self._pointer = pointer
-            self._environment.enter()
             return self._environment
 
-    def _checked(self, directory: Path) -> Environment:
-        environment = Environment(directory, frozen=self.frozen)
+    def _parse(self, sealed: bytes) -> Header:
         try:
-            if environment.is_short() and not self._is_whole(environment):
-                raise environment.cut_short()
-        except BaseException:
-            environment.retire()
-            raise
-        return environment
-
-    def _is_whole(self, environment: Environment) -> bool:
-        """Tell a cut file from one whose writer has not padded it yet, by walking it without mapping it."""
-        from lmdb.verify import VerifyError, verify
-
-        for _ in range(_WALKS):
-            last_commit = environment.lmdb.info()["last_txnid"]
-            with suppress(VerifyError):
-                if not environment.is_short() or not verify(str(environment.directory)):
-                    return True
-            if environment.lmdb.info()["last_txnid"] == last_commit:  # no writer disturbed the walk
-                break
-        return False
+            return codec.restore(Header, codec.decode(_HEADER, sealed))
+        except TypeError:
+            raise folder.too_new(self.path) from None
 
     def _release(self) -> None:
         if self._inherited is not None:
@@ -174,28 +166,17 @@ class Store:
             self._environment.retire()
         self._inherited = self._environment = None
 
-
-def _begin(environment: Environment, write: bool) -> lmdb.Transaction:
-    if write:
-        environment.lmdb.reader_check()  # a killed reader would keep old pages from being reused
-        environment.make_room()
-    while True:
-        try:
-            return environment.lmdb.begin(write=write, buffers=True)
-        except lmdb.MapResizedError:
-            environment.make_room()
-
-
-def _parse(sealed: bytes) -> Header:
-    return codec.restore(Header, codec.unpack(codec.unseal(sealed)))
+    def _forked(self) -> None:
+        self.write_lock.disown()
+        self.upkeep_lock.disown()
+        self._inherited, self._environment = self._environment or self._inherited, None
 
 
 def _after_fork() -> None:
-    global _registry_lock
-    _registry_lock = threading.RLock()
-    for store in _stores.values():
-        store._start_process()
+    for store in list(_stores.values()):
+        store._forked()
+    _opening.release()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_after_fork)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from typing import NamedTuple
 
 Key = int | bytes | tuple[int | bytes, ...]
 
@@ -12,7 +12,7 @@ class Table(enum.Enum):
     """The comment on each table gives its key and value. Upper-case prefixes hold facts, lower-case learned state."""
 
     HEADER = b"H"  # () -> Header
-    LIVE = b"A"  # () -> a bit a row: set if the image has vectors
+    LIVE = b"A"  # piece -> a bit a row: set if the image has vectors
     IDS = b"I"  # id -> row
     DIGESTS = b"D"  # content hash -> row
     FOLDERS = b"F"  # hash of a folder's path -> the files seen in it
@@ -31,14 +31,21 @@ class Table(enum.Enum):
     FIELDS = b"f"  # hash of a metadata field -> its values by row; cleared by a refresh and a purge
     FROZEN = b"e"  # name -> statistics frozen by the last refresh
 
+    def __init__(self, prefix: bytes) -> None:
+        self.prefix = prefix
+
     def key(self, key: Key) -> bytes:
+        if isinstance(key, bytes):
+            return self.prefix + key
         parts = key if isinstance(key, tuple) else (key,)
-        return self.value + b"".join(part if isinstance(part, bytes) else int(part).to_bytes(8) for part in parts)
+        return self.prefix + b"".join([part if isinstance(part, bytes) else int(part).to_bytes(8) for part in parts])
 
 
-@dataclass(frozen=True)
-class Column:
-    """One value a row, kept in blocks of `rows` consecutive rows so that LMDB's pages are full."""
+class Column(NamedTuple):
+    """One value a row, in blocks of `rows` consecutive rows.
+
+    A block should fill its pages, and have few: py-lmdb touches every page of a value that it returns.
+    """
 
     prefix: bytes
     rows: int
@@ -46,8 +53,7 @@ class Column:
 
 RECORDS = Column(b"R", 64)
 # Pairs: one is live, and a refresh or a change of encoder fills the other before it switches the header.
-VECTORS = (Column(b"V0", 64), Column(b"V1", 64))
-BAGS = (Column(b"B0", 16), Column(b"B1", 16))
-LINKS = (Column(b"g0", 40), Column(b"g1", 40))
-PROTOTYPE_LINKS = (Column(b"p0", 40), Column(b"p1", 40))
-COLUMNS = (RECORDS, *VECTORS, *BAGS, *LINKS, *PROTOTYPE_LINKS)
+VECTORS = (b"V0", b"V1")  # the rows in a block depend on the vectors' size
+BAGS = (Column(b"B0", 7), Column(b"B1", 7))
+LINKS = (Column(b"g0", 30), Column(b"g1", 30))
+FIRST_LEARNED = b"a"  # every key of learned state sorts after this, and every key of a fact before it

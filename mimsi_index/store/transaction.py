@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -11,36 +12,54 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, as_float32, offsets_of
-from mimsi_index.errors import Damaged
 from mimsi_index.store import blocks, codec, tables
 from mimsi_index.store.records import EncoderRecord, Header, ImageRecord
-from mimsi_index.store.tables import Column, Key, Table
+from mimsi_index.store.tables import FIRST_LEARNED, Column, Key, Table
 
 T = TypeVar("T")
 
 _BOX_SCALE = 255  # a region's box takes one byte a side
+_LIVE_PIECE = 4000  # bytes: one page, so that adding an image rewrites no more of the bitmap
 
 
 class Transaction:
     """Reads see one snapshot. In a write, changes to `header` are stored at the commit."""
 
-    def __init__(self, txn: lmdb.Transaction, header: Header, origin: bytes) -> None:
+    def __init__(self, txn: lmdb.Transaction, header: Header, origin: bytes, *, unlearned: bool = False) -> None:
         self._txn = txn
+        self._unlearned = unlearned  # the learned state is another release's, and reads as absent
         self.header = header
         self.origin = origin  # differs between data files, so between two indexes that had the same path
 
     def get(self, table: Table, key: Key = ()) -> Any:
         """The stored value, or None. Arrays in it are read-only."""
-        sealed = self._txn.get(table.key(key))
-        return None if sealed is None else codec.unpack(codec.unseal(sealed))
+        whole = table.key(key)
+        sealed = None if self._hides(whole) else self._txn.get(whole)
+        return None if sealed is None else codec.decode(whole, sealed)
+
+    def get_many(self, table: Table, keys: Iterable[bytes]) -> list[Any]:
+        """`get` for many keys of a table of facts."""
+        wholes = [table.prefix + key for key in keys]
+        found = zip(wholes, map(self._txn.get, wholes), strict=True)
+        return [None if sealed is None else codec.decode(whole, sealed) for whole, sealed in found]
 
     def load(self, kind: type[T], table: Table, key: Key = ()) -> T | None:
-        """The stored dataclass, or None."""
+        """The stored dataclass, or None. Learned state with other fields counts as absent."""
         value = self.get(table, key)
-        return None if value is None else codec.restore(kind, value)
+        try:
+            return None if value is None else codec.restore(kind, value)
+        except TypeError:
+            if table.prefix >= FIRST_LEARNED:
+                return None
+            raise
 
     def put(self, table: Table, key: Key, value: Any) -> None:
-        self._txn.put(table.key(key), codec.seal(codec.pack(value)))
+        whole = table.key(key)
+        self._txn.put(whole, codec.encode(whole, value))
+
+    def put_many(self, table: Table, values: Mapping[bytes, Any]) -> None:
+        wholes = sorted((table.prefix + key, value) for key, value in values.items())
+        self._txn.cursor().putmulti([(whole, codec.encode(whole, value)) for whole, value in wholes])
 
     def delete(self, table: Table, key: Key) -> None:
         self._txn.delete(table.key(key))
@@ -49,11 +68,11 @@ class Transaction:
         """In key order from `start`, each key under `prefix` (without it) and its value."""
         head = table.key(prefix)
         cursor = self._txn.cursor()
-        if cursor.set_range(head + table.key(start)[1:]):
+        if not self._hides(head) and cursor.set_range(head + table.key(start)[1:]):
             for key, sealed in cursor:
                 if key[: len(head)] != head:
                     return
-                yield bytes(key[len(head) :]), codec.unpack(codec.unseal(sealed))
+                yield bytes(key[len(head) :]), codec.decode(key, sealed)
 
     def numbered(self, kind: type[T], table: Table, prefix: Key = (), after: int = 0) -> Iterator[tuple[int, T]]:
         """`scan` for dataclasses under keys that end in a number."""
@@ -63,13 +82,36 @@ class Transaction:
     def clear(self, table: Table, prefix: Key = (), before: Key | None = None) -> None:
         self._clear(table.key(prefix), None if before is None else table.key(before))
 
+    def unlearn(self) -> None:
+        """Drop all learned state, the graph included."""
+        cursor = self._txn.cursor()
+        cursor.set_range(FIRST_LEARNED)
+        while cursor.delete():
+            pass
+        self.header.unlearn()
+
+    def sealed_items(self) -> Iterator[tuple[codec.Buffer, codec.Buffer]]:
+        """Every key and value as stored, in order. Unlike the rest, these die with the transaction."""
+        return iter(self._txn.cursor())
+
+    def used_bytes(self) -> int:
+        pages = self._txn.stat()
+        return pages["psize"] * (pages["branch_pages"] + pages["leaf_pages"] + pages["overflow_pages"])
+
+    def columns(self) -> list[Column]:
+        vectors = [_vector_column(encoder) for encoder in (self.header.encoder, self.header.next_encoder) if encoder]
+        return [tables.RECORDS, *vectors, *tables.BAGS, *tables.LINKS]
+
     def live(self) -> Mask:
         """For each row, whether it has vectors."""
-        bits = self.get(Table.LIVE) or b""
+        bits = b"".join([piece for _, piece in self.scan(Table.LIVE)])
         return np.unpackbits(np.frombuffer(bits or b"\0", np.uint8), count=self.header.rows).view(bool)
 
     def put_live(self, live: Mask) -> None:
-        self.put(Table.LIVE, (), np.packbits(live).tobytes())
+        bits = np.packbits(live).tobytes()
+        for number, start in enumerate(range(0, len(bits), _LIVE_PIECE)):
+            if (piece := bits[start : start + _LIVE_PIECE]) != self.get(Table.LIVE, number):
+                self.put(Table.LIVE, number, piece)
 
     def records(self, rows: Iterable[int]) -> list[ImageRecord | None]:
         """None stands for a purged image."""
@@ -84,7 +126,7 @@ class Transaction:
     def stored_vectors(self, rows: Rows, encoder: EncoderRecord | None = None) -> NDArray[np.floating]:
         """The (n, d) global vectors in the precision they are stored in."""
         encoder = encoder or self.header.encoder
-        content = b"".join(self._present(tables.VECTORS[encoder.slot], rows))
+        content = b"".join(self._present(_vector_column(encoder), rows))
         return np.frombuffer(content, _precision(encoder)).reshape(len(rows), encoder.dimension)
 
     def vectors(self, rows: Rows) -> Matrix:
@@ -108,15 +150,15 @@ class Transaction:
         ]
 
     def has_vectors(self, rows: Rows, encoder: EncoderRecord) -> Mask:
-        payloads = blocks.read(self._txn, tables.VECTORS[encoder.slot], rows.tolist())
+        payloads = blocks.read(self._txn, _vector_column(encoder), rows.tolist())
         return np.array([payload is not None for payload in payloads], bool)
 
     def put_features(
         self, encoder: EncoderRecord, rows: Sequence[int], vectors: Matrix, bags: Bags | None, boxes: Matrix | None
     ) -> None:
         """`boxes` is (regions, 4), in the order of `bags.regions`."""
-        stored = vectors.astype(_precision(encoder))
-        blocks.write(self._txn, tables.VECTORS[encoder.slot], dict(zip(rows, map(bytes, stored), strict=True)))
+        stored = _row_bytes(np.ascontiguousarray(vectors, _precision(encoder)))
+        blocks.write(self._txn, _vector_column(encoder), dict(zip(rows, stored, strict=True)))
         if bags is not None:
             regions = bags.regions.astype(_precision(encoder))
             sides = np.zeros((len(regions), 4)) if boxes is None else np.rint(boxes * _BOX_SCALE)
@@ -127,36 +169,44 @@ class Transaction:
 
     def delete_features(self, slot: int, rows: Iterable[int] | None = None) -> None:
         """Delete the rows' vectors and bags in a slot, or everything in it."""
-        absent = None if rows is None else dict.fromkeys(rows)
-        for column in tables.VECTORS[slot], tables.BAGS[slot]:
-            self._clear(column.prefix) if absent is None else blocks.write(self._txn, column, absent)
+        self._delete((tables.VECTORS[slot], tables.BAGS[slot].prefix), rows)
 
-    def links(self, rows: Rows, k: int, *, prototype: bool = False) -> tuple[Links, Matrix]:
+    def links(self, rows: Rows, k: int) -> tuple[Links, Matrix]:
         """The rows' links as stored, and the (n, k) closeness of each neighbour. An unlinked row has none."""
         layout = _link_layout(k)
         empty = np.array([(-1, 0, -np.inf)], layout).tobytes()
-        column = (tables.PROTOTYPE_LINKS if prototype else tables.LINKS)[self.header.graph_slot]
-        payloads = blocks.read(self._txn, column, rows.tolist())
+        column = tables.LINKS[self.header.graph_slot]
+        payloads = [None] * len(rows) if self._unlearned else blocks.read(self._txn, column, rows.tolist())
         stored = np.frombuffer(b"".join([payload or empty for payload in payloads]), layout)
         return Links(stored["neighbors"].astype(np.int64), stored["weights"].copy()), stored["closeness"].copy()
 
-    def put_links(self, slot: int, rows: Rows, links: Links, closeness: Matrix, *, prototype: bool = False) -> None:
+    def put_links(self, slot: int, rows: Rows, links: Links, closeness: Matrix) -> None:
         stored = np.empty(len(rows), _link_layout(links.neighbors.shape[1]))
         stored["neighbors"], stored["weights"], stored["closeness"] = links.neighbors, links.weights, closeness
-        payloads = stored.view(f"V{stored.itemsize}").tolist()
-        column = (tables.PROTOTYPE_LINKS if prototype else tables.LINKS)[slot]
-        blocks.write(self._txn, column, dict(zip(rows.tolist(), payloads, strict=True)))
+        column = tables.LINKS[slot]
+        blocks.write(self._txn, column, dict(zip(rows.tolist(), _row_bytes(stored[:, None]), strict=True)))
 
     def delete_links(self, slot: int, rows: Iterable[int] | None = None) -> None:
-        """Delete the rows' links on both graphs in a slot, or everything in it."""
-        absent = None if rows is None else dict.fromkeys(rows)
-        for column in tables.LINKS[slot], tables.PROTOTYPE_LINKS[slot]:
-            self._clear(column.prefix) if absent is None else blocks.write(self._txn, column, absent)
+        """Delete the rows' links in a slot, or everything in it."""
+        self._delete((tables.LINKS[slot].prefix,), rows)
+
+    def _delete(self, prefixes: tuple[bytes, ...], rows: Iterable[int] | None) -> None:
+        if rows is None:
+            for prefix in prefixes:
+                self._clear(prefix)
+            return
+        absent = dict.fromkeys(rows)
+        for column in self.columns():
+            if column.prefix in prefixes:
+                blocks.write(self._txn, column, absent)
+
+    def _hides(self, key: bytes) -> bool:
+        return self._unlearned and key >= FIRST_LEARNED
 
     def _present(self, column: Column, rows: Rows) -> list[codec.Buffer]:
         payloads = [payload for payload in blocks.read(self._txn, column, rows.tolist()) if payload is not None]
         if len(payloads) < len(rows):
-            raise Damaged("An image's vectors are missing. Run `mimsi verify`, and restore the index from a backup.")
+            raise codec.Broken
         return payloads
 
     def _bag_payloads(self, rows: Rows) -> tuple[list[codec.Buffer], list[int]]:
@@ -176,5 +226,14 @@ def _precision(encoder: EncoderRecord) -> np.dtype[Any]:
     return np.dtype("<f2" if encoder.metric == "cosine" else "<f4")
 
 
+def _vector_column(encoder: EncoderRecord) -> Column:
+    return Column(tables.VECTORS[encoder.slot], blocks.rows_fitting(encoder.dimension * _precision(encoder).itemsize))
+
+
+def _row_bytes(table: NDArray[Any]) -> list[bytes]:
+    return table.view(f"V{table.shape[1] * table.itemsize}")[:, 0].tolist()
+
+
+@functools.cache
 def _link_layout(k: int) -> np.dtype[Any]:
     return np.dtype([("neighbors", "<i4", (k,)), ("weights", "<f4", (k,)), ("closeness", "<f4", (k,))])
