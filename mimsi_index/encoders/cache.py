@@ -77,8 +77,6 @@ def _build(folder: Path, builder: Builder) -> None:
     try:
         builder(partial)
         (partial / _CHECKSUM).write_bytes(_checksum(partial))
-        for path in partial.iterdir():
-            path.chmod(partial.stat().st_mode & 0o666)  # onnx writes weights for their owner alone
         shutil.rmtree(folder, ignore_errors=True)
         partial.rename(folder)
     finally:

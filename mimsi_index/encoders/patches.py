@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from mimsi_index.arrays import Matrix
+from mimsi_index.errors import InvalidInput
 
 SIDE = 224
 
@@ -33,6 +34,8 @@ class Patches:
 
     def square(self, image: Image.Image) -> Image.Image:
         """The frame, at the model's size."""
+        if not isinstance(image, Image.Image) or image.mode != "RGB":
+            raise InvalidInput("encode takes a Pillow image in the mode RGB. To encode a file, add it to an index.")
         left, top, right, bottom = self.frame(*image.size)
         box = (left * image.width, top * image.height, right * image.width, bottom * image.height)
         return image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)

@@ -86,7 +86,7 @@ class _Pretrained:
         def make(name: str, folder: Path) -> None:
             from mimsi_index.encoders import build
 
-            build.PARTS[self._name, name](published(), folder, self.precision == "int8")
+            build.part(f"{self._name}-{name}", published(), folder, int8=self.precision == "int8")
 
         model = f"{self._name}-{self._source.stamp(self.model_dir)}-{self.precision}-{_VERSION}"
         return cache.built(model, part, {name: functools.partial(make, name) for name in self._parts})
@@ -105,12 +105,10 @@ class SiglipEncoder(_Pretrained):
     _parts = ("image", "text")
     _source = sources.SIGLIP
 
-    def load(self, *, images: bool = True, text: bool = True) -> None:
+    def load(self) -> None:
         """Download, build and load now what `encode` and `encode_text` would at their first calls."""
-        if images:
-            self._image_model()
-        if text:
-            self._text_model()
+        self._image_model()
+        self._text_model()
 
     def encode(self, image: Image) -> Encoding:
         from mimsi_index.encoders import patches, regions
@@ -125,6 +123,12 @@ class SiglipEncoder(_Pretrained):
 
     def encode_text(self, texts: Sequence[str]) -> Matrix:
         """One unit vector a text, (len(texts), 768). Each text runs alone, so none affects another's vector."""
+        from mimsi_index.encoders.text import is_illegible
+
+        if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
+            raise InvalidInput("encode_text takes a list of strings.")
+        if any(map(is_illegible, texts)):
+            _log.info("SigLIP reads only the Latin alphabet. Search in English, or teach this concept with answers.")
         vectors = np.empty((len(texts), 768), np.float32)
         for row, text in enumerate(texts):
             words, tower = self._text_model()

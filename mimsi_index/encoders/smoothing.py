@@ -2,18 +2,17 @@
 
 A few channels of a trained transformer are far larger than the rest and would take the whole int8 range. Each
 channel is centred and shrunk, and the next layer's weights undo that (SmoothQuant, Xiao et al. 2023, with a shift).
-The smoothed tower computes the same function; only its rounding errors are smaller.
+The smoothed block computes the same function; only its rounding errors are smaller.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Vector
-from mimsi_index.encoders.weights import Affine, Block, Tower
+from mimsi_index.encoders.weights import Affine, Block
 
 _STRENGTH = 0.85  # 1 evens out the activations, 0 the weights
 _FLOOR = 1.5  # in median ranges: a channel that was quiet on the samples may be loud on a photograph
@@ -24,13 +23,9 @@ def summary(activations: Matrix) -> Matrix:
     return np.concatenate([activations.min(axis=1), activations.mean(axis=1), activations.max(axis=1)])
 
 
-def smoothed(tower: Tower, samples: Sequence[Sequence[Matrix]]) -> Tower:
-    """An equivalent tower. Each sample holds the `summary` of every linear layer's input, four a block."""
-    layers = [np.stack(summaries) for summaries in zip(*samples, strict=True)]
-    return replace(tower, blocks=[_block(block, layers[4 * at : 4 * at + 4]) for at, block in enumerate(tower.blocks)])
-
-
-def _block(block: Block, seen: list[Matrix]) -> Block:
+def smoothed(block: Block, samples: Sequence[Sequence[Matrix]]) -> Block:
+    """An equivalent block. Each sample holds the `summary` of the inputs of its four linear layers."""
+    seen = [np.stack(summaries) for summaries in zip(*samples, strict=True)]
     shift, scale, qkv = _absorbed(block.qkv, seen[0])
     norm1 = _emitting(block.norm1, shift, scale)
     # Attention averages the values, so their shift and scale pass through it.

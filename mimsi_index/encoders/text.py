@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import string
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +15,15 @@ from mimsi_index.encoders.sources import TOKENIZER
 
 EMBEDDINGS = "embeddings.npy"
 _LENGTH = 64
+_MOST_CHARACTERS = 4096  # far more than 63 word pieces hold
 _END = 1  # also the padding
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+def is_illegible(text: str) -> bool:
+    """Whether a text has no Latin letter or digit. SigLIP's word pieces cover next to nothing else."""
+    start = text.lstrip()[:_MOST_CHARACTERS]
+    return not start.isascii() and not re.search("[A-Za-z0-9]", unicodedata.normalize("NFKD", start))
 
 
 class Words:
@@ -26,6 +35,6 @@ class Words:
 
     def rows(self, text: str) -> Matrix:
         """(1, 64, d). As in training, case and ASCII punctuation are dropped, and so is all after 63 word pieces."""
-        plain = text.translate(_NO_PUNCTUATION).encode(errors="ignore").decode()
+        plain = text.lstrip()[:_MOST_CHARACTERS].translate(_NO_PUNCTUATION).encode(errors="ignore").decode()
         pieces = self._tokenizer.encode(plain, add_special_tokens=False).ids[: _LENGTH - 1]
         return np.asarray(self._embeddings[pieces + [_END] * (_LENGTH - len(pieces))], np.float32)[None]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -42,12 +43,13 @@ class Block:
 class Tower:
     """Takes one row a token, adds `positions`, and runs the blocks and the last norm.
 
-    An image tower first multiplies its rows, which hold bytes of pixels, by `projection`.
+    An image tower first multiplies its rows, which hold bytes of pixels, by `projection`. A checkpoint's blocks
+    are read as they are asked for, and only once.
     """
 
     projection: Matrix | None
     positions: Matrix
-    blocks: list[Block]
+    blocks: Iterable[Block]
     norm: Affine
     gelu: Literal["tanh", "erf"]
 
@@ -68,10 +70,11 @@ class Checkpoint:
     """A safetensors file, read one tensor at a time."""
 
     def __init__(self, path: Path) -> None:
-        self._file = safe_open(path, "np")
+        self._path = path
 
     def __getitem__(self, name: str) -> Matrix:
-        return self._file.get_tensor(name)
+        with safe_open(self._path, "np") as file:  # held open, every page read would count as this process's memory
+            return file.get_tensor(name)
 
     def affine(self, *names: str, gain: Vector | float = 1.0) -> Affine:
         """The named layers side by side, their outputs multiplied by `gain`."""
@@ -93,6 +96,14 @@ def siglip_text(checkpoint: Checkpoint) -> Tower:
     return Tower(None, positions, blocks, checkpoint.affine("text_model.final_layer_norm"), "tanh")
 
 
+def siglip_words(checkpoint: Checkpoint) -> Matrix:
+    return checkpoint["text_model.embeddings.token_embedding.weight"]
+
+
+def siglip_head(checkpoint: Checkpoint) -> Affine:
+    return checkpoint.affine("text_model.head")
+
+
 def siglip_pool(checkpoint: Checkpoint) -> AttentionPool:
     head = "vision_model.head"
     to_query, to_key, to_value = np.split(checkpoint[f"{head}.attention.in_proj_weight"], 3)
@@ -109,7 +120,7 @@ def dinov2_image(checkpoint: Checkpoint) -> Tower:
     trained = checkpoint["embeddings.position_embeddings"][0]
     class_token = checkpoint["embeddings.cls_token"][0] + trained[0]
     positions = np.concatenate([class_token, _resampled(trained[1:], DINOV2_GRID) + patches.bias])
-    blocks = [
+    blocks = (
         Block(
             checkpoint.affine(f"{layer}.norm1"),
             checkpoint.affine(*(f"{layer}.attention.attention.{part}" for part in ("query", "key", "value"))),
@@ -119,12 +130,12 @@ def dinov2_image(checkpoint: Checkpoint) -> Tower:
             checkpoint.affine(f"{layer}.mlp.fc2", gain=checkpoint[f"{layer}.layer_scale2.lambda1"]),
         )
         for layer in (f"encoder.layer.{number}" for number in range(LAYERS))
-    ]
+    )
     return Tower(patches.weight, positions, blocks, checkpoint.affine("layernorm"), "erf")
 
 
-def _siglip_blocks(checkpoint: Checkpoint, model: str) -> list[Block]:
-    return [
+def _siglip_blocks(checkpoint: Checkpoint, model: str) -> Iterator[Block]:
+    return (
         Block(
             checkpoint.affine(f"{layer}.layer_norm1"),
             checkpoint.affine(*(f"{layer}.self_attn.{part}_proj" for part in "qkv")),
@@ -134,7 +145,7 @@ def _siglip_blocks(checkpoint: Checkpoint, model: str) -> list[Block]:
             checkpoint.affine(f"{layer}.mlp.fc2"),
         )
         for layer in (f"{model}.encoder.layers.{number}" for number in range(LAYERS))
-    ]
+    )
 
 
 def _patch_layer(checkpoint: Checkpoint, name: str, mean: tuple[float, ...], deviation: tuple[float, ...]) -> Affine:
