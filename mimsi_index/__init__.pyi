@@ -1,6 +1,7 @@
 from .encoders.protocol import Encoder as Encoder
 from .encoders.protocol import Encoding as Encoding
 from .encoders.protocol import TextEncoder as TextEncoder
+from .engine.clusters.definition import ClusterSettings as ClusterSettings
 from .errors import Busy as Busy
 from .errors import Damaged as Damaged
 from .errors import InvalidInput as InvalidInput
@@ -9,6 +10,7 @@ from .errors import ModelUnavailable as ModelUnavailable
 from .errors import NotFound as NotFound
 from .errors import StorageError as StorageError
 from .errors import UnreadableImage as UnreadableImage
+from .exchange.raster import ClassRaster as ClassRaster
 from .images.tiling import Tiling as Tiling
 from .index import Index as Index
 from .interface.cluster_set import ClusterSet as ClusterSet

@@ -77,7 +77,7 @@ class AddReport:
     updated: int = 0
     unchanged: int = 0
     moved: int = 0
-    skipped: list[tuple[Path, str]] = field(default_factory=list)
+    skipped: list[tuple[Path | str, str]] = field(default_factory=list)
     missing: list[Path] = field(default_factory=list)
     pruned: int = 0
 

@@ -20,14 +20,14 @@ from mimsi_index.store import EncoderRecord, ImageRecord, Table
 def register(view: View, records: Sequence[ImageRecord]) -> list[int]:
     """Store records under their ids, giving each new id a row. Returns the rows."""
     header, txn = view.header, view.txn
-    rows = []
-    for record in records:
-        key = record.id.encode()
-        row = txn.get(Table.IDS, key)
+    keys = [record.id.encode() for record in records]
+    row_of, new = dict(zip(keys, txn.get_many(Table.IDS, keys), strict=True)), {}
+    for key, row in row_of.items():
         if row is None:
-            row, header.rows = header.rows, header.rows + 1
-            txn.put(Table.IDS, key, row)
-        rows.append(row)
+            row_of[key] = new[key] = header.rows
+            header.rows += 1
+    txn.put_many(Table.IDS, new)
+    rows = [row_of[key] for key in keys]
     put_records(view, dict(zip(rows, records, strict=True)))
     return rows
 
@@ -45,6 +45,8 @@ def put_features(view: View, rows: Sequence[int], features: Features, boxes: Mat
         encoder = view.header.encoder
         fitted = fit_to(encoder, features, view.engine.path)
         view.txn.put_features(encoder, rows, fitted.vectors, fitted.bags, boxes)
+        if view.header.next_encoder is not None:  # an unfinished reencode must do these again
+            view.txn.delete_features(view.header.next_encoder.slot, rows)
         set_live(view, rows, True)
 
 
@@ -86,7 +88,7 @@ def remove(view: View, rows: Rows) -> None:
     if not unique:
         return
     records = dict(zip(unique, view.records(unique), strict=True))
-    if any(record.paths for record in records.values()):
+    if any(record.paths or record.digest for record in records.values()):
         from mimsi_index.engine.files.paths import forget_paths
 
         forget_paths(view, records)

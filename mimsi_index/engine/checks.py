@@ -45,6 +45,8 @@ def text(value: object, what: str) -> str:
 
 
 def image_id(value: object) -> str:
+    if type(value) is str and value.isascii() and 0 < len(value) <= MAX_ID_BYTES:
+        return value
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         return str(value)
     checked = text(value, "An id")
@@ -65,7 +67,7 @@ def user(value: object) -> str | None:
 
 
 def count(value: object, what: str = "k") -> int:
-    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < 0:
+    if not isinstance(value, int | np.integer) or isinstance(value, bool) or int(value) < 0:
         raise InvalidInput(f"{what} must be a whole number from 0 up, not {value!r}.")
     return int(value)
 
@@ -112,6 +114,8 @@ def matrix(values: Any, what: str, *, normalize: bool = False, first_row: int = 
 
 def metadata(value: object) -> dict[str, Any]:
     """A mapping as JSON would hold it: dates become ISO 8601 text, NaN becomes None, sets and tuples lists."""
+    if type(value) is dict and _is_simple(value):
+        return value.copy()
     if not isinstance(value, Mapping):
         raise InvalidInput(f"Metadata must be a mapping of names to values, not {type(value).__name__}.")
     checked = plain(value)
@@ -120,6 +124,16 @@ def metadata(value: object) -> dict[str, Any]:
     if len(codec.pack(checked)) > MAX_METADATA_BYTES:
         raise InvalidInput(f"An image's metadata may take {MAX_METADATA_BYTES >> 10} KiB at most.")
     return checked
+
+
+def _is_simple(value: dict[Any, Any]) -> bool:
+    """Whether a mapping is, like most, too small and flat to need converting or measuring."""
+    for key, item in value.items():
+        if not (type(key) is str and key.isascii() and len(key) < 200 and key[:1] != "$"):
+            return False
+        if not (item.isascii() and len(item) < 800 if type(item) is str else type(item) is int and abs(item) < 1 << 63):
+            return False
+    return len(value) <= 64
 
 
 def plain(value: Any, depth: int = 0) -> Any:

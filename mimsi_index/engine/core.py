@@ -78,12 +78,12 @@ class Engine:
         if self.readonly:
             return
         if view.kept:
-            with suppress(MimsiError), self.learn(timeout=0) as latest:
-                if (latest.header.generation, latest.header.epoch) == (view.header.generation, view.header.epoch):
+            with suppress(MimsiError, MemoryError), self.learn(timeout=0) as latest:
+                if _moment(latest) == _moment(view):
                     for (table, key), value in view.kept.items():
                         latest.txn.put(table, key, value)
         for repair in view.repairs:
-            with suppress(MimsiError):
+            with suppress(MimsiError, MemoryError):
                 repair()
 
     @contextmanager
@@ -110,3 +110,7 @@ class Engine:
         if cache.owner != owner:
             cache = self._cache = Cache(owner)
         return View(self, txn, cache, writing)
+
+
+def _moment(view: View) -> tuple[bytes, int, int]:
+    return view.txn.origin, view.header.generation, view.header.epoch

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,18 +34,25 @@ _NO_WEIGHTS = np.empty((0, NEIGHBORS), np.float32)
 EMPTY = Graph(NO_ROWS, Links(np.empty((0, NEIGHBORS), np.int64), _NO_WEIGHTS), _NO_WEIGHTS)
 
 
-def weighted(rows: Rows, vectors: NDArray[np.floating], own: Rows, neighbors: Rows, metric: Metric) -> Graph:
+def weighted(
+    rows: Rows, vectors: NDArray[np.floating], own: Rows, neighbors: Rows, metric: Metric, threads: int = 1
+) -> Graph:
     """The graph of the vectors at positions `own`, whose (m, k) `neighbors` are positions too, or -1.
 
     `rows` gives each position's row. Costs O(m k^2 d).
     """
     valid = neighbors >= 0
     weights, closeness = np.zeros(neighbors.shape, np.float32), np.zeros(neighbors.shape, np.float32)
-    for start in range(0, len(own), _CHUNK):
+
+    def weigh(start: int) -> None:
         part = slice(start, start + _CHUNK)
         points, around = as_float32(vectors[own[part]]), as_float32(vectors[neighbors[part]])
         weights[part] = lnp_weights(points, around, valid[part])
         closeness[part] = exact.closeness(points, around, metric)
+
+    starts = range(0, len(own), _CHUNK)
+    with ThreadPoolExecutor(threads) as pool:  # these products are too small for BLAS's own threads
+        list((pool.map if threads > 1 else map)(weigh, starts))
     closeness[~valid] = -np.inf
     return Graph(rows[own], Links(np.where(valid, rows[neighbors], -1), weights), closeness)
 

@@ -92,14 +92,18 @@ def store_images(
     check_existing(view, ids, on_existing)
     live = view.live
     records, wanted = [], np.ones(len(ids), bool)
-    for place, (name, own) in enumerate(zip(ids, metadata, strict=True)):
-        row = view.txn.get(Table.IDS, name.encode())
-        present = row is not None and bool(live[row])
+    rows = view.txn.get_many(Table.IDS, [name.encode() for name in ids])
+    for place, (name, own, row) in enumerate(zip(ids, metadata, rows, strict=True)):
+        if row is None:
+            records.append(ImageRecord(name, own or {}))
+            report.added += 1
+            continue
+        present = bool(live[row])
         if present and on_existing == "skip":
             wanted[place] = False
             report.unchanged += 1
             continue
-        record = ImageRecord(name) if row is None else view.records([row])[0]
+        (record,) = view.records([row])
         record.metadata = record.metadata if own is None else own
         records.append(record)
         report.updated += present

@@ -13,7 +13,7 @@ import numpy as np
 from mimsi_index.engine import checks, log, refs, scoring, subjects, verdicts
 from mimsi_index.engine.core import Engine
 from mimsi_index.engine.view import View
-from mimsi_index.errors import InvalidInput, MimsiError
+from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Judgment, Receipt, Ref, Refs
 from mimsi_index.store import Entry, LogRecord, Subject, Table
 
@@ -41,7 +41,8 @@ def feedback(
                 raise InvalidInput(f"{ref} has a region but no answer. List it as relevant or irrelevant too.")
             entry.boxes.append([row, *checks.box(box)])
         receipt = log.append(view, "feedback", user, {subject.number: entry})
-    with suppress(MimsiError), engine.read() as view:
+    # The answers are safe, so the call must not fail. Whatever goes wrong here, the next query meets and reports.
+    with suppress(Exception), engine.read() as view:
         if current := subjects.numbered(view, subject.number):
             scoring.advance(view, [current])
     return receipt
@@ -82,7 +83,7 @@ def label(engine: Engine, labels: Mapping[Any, Any], complete: Any, user: str | 
 
 def remember_texts(engine: Engine, numbers: list[int]) -> None:
     """Store the text vectors of concepts now, so that no later process has to load the model for them."""
-    with suppress(MimsiError), engine.read() as view:
+    with suppress(Exception), engine.read() as view:
         for subject in filter(None, (subjects.numbered(view, number) for number in numbers)):
             scoring.text_vectors(view, subject)
 

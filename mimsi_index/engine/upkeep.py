@@ -16,7 +16,6 @@ from mimsi_index.arrays import chunks
 from mimsi_index.engine import graph, search_files
 from mimsi_index.engine.core import Engine
 from mimsi_index.engine.view import CHUNK, NEIGHBORS, SPACE, View
-from mimsi_index.errors import MimsiError
 from mimsi_index.neighbors.cells import Cells
 from mimsi_index.neighbors.graph import EXACT_LIMIT, neighborhoods
 from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cell_count
@@ -34,7 +33,7 @@ def after_write(engine: Engine) -> None:
     """Patch or refresh, unless someone else is at it. The facts are safe already, so this never fails."""
     if engine.bulk_depth:
         return
-    with suppress(MimsiError, MemoryError), exclusive(engine, timeout=0):
+    with suppress(Exception), exclusive(engine, timeout=0):
         for _ in range(_CATCH_UP_ROUNDS):  # others may write meanwhile, and leave their upkeep to us
             if not _catch_up(engine):
                 break
@@ -134,7 +133,7 @@ def _rebuild(engine: Engine) -> None:
 
 
 def _build_global(view: View, frozen: dict[bytes, Any], files: dict[str, SearchFile]) -> graph.Graph:
-    rows, metric = view.live_rows(), view.header.encoder.metric
+    rows, metric, threads = view.live_rows(), view.header.encoder.metric, view.engine.threads
     first = view.txn.stored_vectors(rows[:1])
     vectors = np.empty((len(rows), first.shape[1]), first.dtype)
     for part, target in zip(chunks(rows, CHUNK), chunks(vectors, CHUNK), strict=True):
@@ -145,7 +144,7 @@ def _build_global(view: View, frozen: dict[bytes, Any], files: dict[str, SearchF
         cells.add(rows, vectors, found.cells)
         frozen[search_files.GLOBAL.encode()] = found.partition
         files[search_files.GLOBAL] = search_files.write(view.engine, cells, view.header, found.probes)
-    return graph.weighted(rows, vectors, np.arange(len(rows)), found.neighbors, metric)
+    return graph.weighted(rows, vectors, np.arange(len(rows)), found.neighbors, metric, threads)
 
 
 def _build_regions(view: View, frozen: dict[bytes, Any], files: dict[str, SearchFile]) -> None:

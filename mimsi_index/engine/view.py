@@ -13,6 +13,7 @@ from mimsi_index.engine.cache import Cache
 from mimsi_index.engine.embedded import EmbeddedImages
 from mimsi_index.errors import Damaged
 from mimsi_index.learn.space import Space
+from mimsi_index.neighbors.graph import EXACT_LIMIT
 from mimsi_index.store import ImageRecord, Table, Transaction
 from mimsi_index.store.tables import Key
 
@@ -38,6 +39,7 @@ class View:
         self.writing = writing
         self.kept: dict[tuple[Table, Key], Any] = {}
         self.repairs: list[Callable[[], None]] = []  # run after a reading call, if the handle may write
+        self._live: tuple[tuple[int, int], Mask] | None = None
 
     def cached(self, shelf: str, key: Hashable, stamp: Any, build: Callable[[], T], room: int | None = None) -> T:
         """The handle's value under that stamp (not None), built if need be. Treat it as read-only."""
@@ -57,7 +59,11 @@ class View:
 
     @property
     def live(self) -> Mask:
-        return self.cached("live", None, (self.header.vectors_at, self.header.rows), self.txn.live)
+        header = self.header
+        state = header.rows, header.churn  # a write changes one of them whenever it changes the mask
+        if self._live is None or self._live[0] != state:
+            self._live = state, self.cached("live", None, (header.vectors_at, header.rows), self.txn.live)
+        return self._live[1]
 
     def live_rows(self) -> Rows:
         return np.flatnonzero(self.live)
@@ -93,8 +99,13 @@ class View:
         return self._changed(Table.RECORD_CHANGES, since, self.header.records_at)
 
     def sample(self, size: int) -> Rows:
-        """Live rows in a random order that depends on their ids alone, not on how the index came to hold them."""
+        """Live rows in a random order.
+
+        While the index is solved exactly, the order depends on the ids alone, not on how the images arrived.
+        """
         rows = self.live_rows()
+        if len(rows) > max(size, EXACT_LIMIT):
+            return np.random.default_rng(0).choice(rows, size, replace=False)
         keys = np.array([xxh3_64_intdigest(name.encode()) for name in self.ids(rows)], np.uint64)
         return rows[np.argsort(keys)[:size]]
 

@@ -12,7 +12,7 @@ from mimsi_index.neighbors import exact
 from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cell_count, groups
 
 EXACT_LIMIT = 8192  # up to here a scan beats an index, and the graph is exact
-SEARCH_RECALL = 0.99
+SEARCH_RECALL = 0.993
 _GRAPH_RECALL = 0.9
 _MOST_GRAPH_PROBES = 12
 _TRIAL_QUERIES = 256
