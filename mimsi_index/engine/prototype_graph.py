@@ -168,10 +168,3 @@ def _patched(view: View, old: Layer, rows: Rows, changed: Rows, vectors: Matrix)
     built = graph.weighted(np.arange(len(rows)), points, own, neighbors[own], "l1")
     weights[own], reach[own] = built.links.weights, -built.closeness[:, -1]
     return points, neighbors, weights, reach
-
-
-KEY = b"prototypes"
-
-
-def build(view: View) -> tuple[Matrix, graph.Graph] | None:
-    return None

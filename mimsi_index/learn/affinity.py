@@ -32,19 +32,22 @@ def lnp_weights(points: Matrix, neighbors: Matrix, valid: Mask) -> Matrix:
     return weights
 
 
-def _local_grams(points: Matrix, neighbors: Matrix, valid: Mask) -> NDArray[np.float64]:
+def _local_grams(points: Matrix, neighbors: Matrix, valid: Mask, precision: type = np.float32) -> NDArray[np.float64]:
     """The (n, k, k) Gram matrices, scaled to trace 1, with the ridge added."""
     n, k, d = neighbors.shape
-    grams = np.empty((n, k, k))
+    upper: Matrix = np.zeros((n, k, k), precision)
     step = max(1, _CACHED_FLOATS // (k * d))
-    for start in range(0, n, step):
-        part = slice(start, start + step)
-        spokes = np.subtract(neighbors[part], points[part, None], dtype=np.float32)
-        spokes[~valid[part]] = 0
-        with np.errstate(over="ignore", invalid="ignore"):
-            grams[part] = spokes @ spokes.copy().transpose(0, 2, 1)  # the copy avoids BLAS's slower syrk
-        if not np.isfinite(grams[part]).all():  # values past 1e19 have no square in float32
-            grams[part] = np.matmul(spokes, spokes.transpose(0, 2, 1), dtype=np.float64)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, n, step):
+            part = slice(start, start + step)
+            spokes = np.subtract(neighbors[part], points[part, None], dtype=precision)
+            for i in range(k):  # for so few rows, half the dot products beat a matrix product
+                np.vecdot(spokes[:, i, None], spokes[:, i:], out=upper[part, i, i:])
+    if not valid.all():
+        upper[~(valid[:, :, None] & valid[:, None, :])] = 0
+    if precision is np.float32 and not np.isfinite(upper).all():  # values past 1e19 have no square in float32
+        return _local_grams(points, neighbors, valid, np.float64)
+    grams = np.add(upper, np.triu(upper, 1).transpose(0, 2, 1), dtype=np.float64, order="C")
     diagonals = grams.reshape(n, k * k)[:, :: k + 1]
     grams /= np.maximum(diagonals.sum(1), 1e-300)[:, None, None]
     diagonals += RIDGE
