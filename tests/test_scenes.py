@@ -25,7 +25,8 @@ def tiff(samples, **options):
 
 
 def tiles_of(stream, tiling, value_range=RANGE):
-    return {window: tile for window, tile in Scene(stream, "scene", tiling).tiles(value_range) if tile is not None}
+    scene = Scene(stream, "scene", tiling)
+    return {window: tile for window, tile in scene.tiles(scene.windows, value_range) if tile is not None}
 
 
 def test_tiles_overlap_and_reach_every_edge():
@@ -135,7 +136,7 @@ import sys
 from mimsi_index.images.scenes import Scene
 from mimsi_index.images.tiling import Tiling
 scene = Scene(open(sys.argv[1], "rb"), "s", Tiling(90, overlap=0, bands=(4,)))
-assert sum(tile is not None for _, tile in scene.tiles((0, 3000))) == 122**2
+assert sum(tile is not None for _, tile in scene.tiles(scene.windows, (0, 3000))) == 122**2
 assert int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) < 300_000
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "s.tif"], check=True)

@@ -1,6 +1,5 @@
-"""Finding, decoding and tiling picture files. Importing this package imports Pillow, so import it lazily."""
+"""Finding, decoding and tiling picture files. The exports load on first use, so a rescan needs no Pillow."""
 
-from mimsi_index.images.decoding import Picture, checked_box, crop, decode, read, thumbnail
-from mimsi_index.images.formats import MAX_PIXELS, Source
+import lazy_loader
 
-__all__ = ["MAX_PIXELS", "Picture", "Source", "checked_box", "crop", "decode", "read", "thumbnail"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -27,17 +27,19 @@ def fingerprint(image: Image.Image) -> bytes:
     return np.r_[pattern.ravel(), low, high, color].round().clip(0, 255).astype(np.uint8).tobytes()
 
 
-def same_picture(old: bytes, new: bytes) -> bool:
+def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
     """Whether two fingerprints recognisably show one picture.
 
-    Allows for changes of size, compression, exposure and saturation, retouches, quarter turns, mirroring,
-    and most crops that keep 70 % of each side. Costs a few milliseconds at most.
+    Allows for changes of size, compression, exposure and saturation, and retouches; unless `in_place`, also for
+    quarter turns, mirroring and most crops that keep 70 % of each side. Costs a few milliseconds at most.
     """
     (first, first_color), (second, second_color) = _parts(old), _parts(new)
     if _is_flat(first) or _is_flat(second):
         return bool(np.percentile(np.abs(first - second), 95) <= 12 and np.abs(first_color - second_color).max() <= 8)
     if min(np.hypot(*first_color), np.hypot(*second_color)) > _VIVID and unit(first_color) @ unit(second_color) < 0.5:
         return False
+    if in_place:
+        return bool(unit(_detail(second)) @ unit(_detail(first)) >= _SAME_WHOLE)
     if (_turns(second) @ unit(_detail(first))).max() >= _SAME_WHOLE:
         return True
     return max(_crop_likeness(first, second), _crop_likeness(second, first)) >= _SAME_CROPPED

@@ -9,8 +9,7 @@ import struct
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-
-from mimsi_index.images.formats import SIGNATURE_BYTES, format_of
+from operator import attrgetter
 
 INDEX_MARKER = b"mimsi.json"
 
@@ -31,6 +30,8 @@ _SYSTEM_FOLDERS = frozenset(
     b"@eadir|@__thumb|@recycle|@recently-snapshot|#recycle|#snapshot|$recycle.bin|__macosx|lost+found|"
     b"system volume information".split(b"|")
 )
+# An editor's backup holds the old bytes, and would take the judgments away from the edited file.
+_SPARE_ENDINGS = (b"_original", b"~", b"bak", b"orig", b"tmp", b"part", b"partial", b"download")
 _STAMP = struct.Struct("<qqqQ")
 
 
@@ -80,7 +81,7 @@ def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
     if os.path.lexists(os.path.join(folder, INDEX_MARKER)):
         return
     with os.scandir(folder) as scan:
-        entries = list(scan)
+        entries = sorted(scan, key=attrgetter("name"))
     below = []
     for entry in entries:
         name = entry.name
@@ -99,7 +100,7 @@ def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
                 listing.skipped.append((entry.path, "It is not a regular file."))
         except OSError as error:
             listing.skipped.append((entry.path, _unreadable(entry.path, error)))
-    folders.extendleft(sorted(below, reverse=True))
+    folders.extendleft(reversed(below))
 
 
 def _take_named(path: bytes, listing: Listing) -> None:
@@ -126,6 +127,8 @@ def _take_file(entry: os.DirEntry[bytes], listing: Listing) -> None:
             listing.skipped.append((entry.path, "It is an AppleDouble file, which holds another file's attributes."))
         elif entry.name.startswith(b"."):
             listing.skipped.append((entry.path, "It is hidden; name it to add it."))
+        elif extension.endswith(_SPARE_ENDINGS):
+            listing.skipped.append((entry.path, "It is a backup or an unfinished copy; name it to add it."))
         else:
             listing.files[entry.path] = stamp_of(entry.stat())
 
@@ -169,6 +172,8 @@ def _extension(name: bytes) -> bytes:
 
 
 def _begins_like_a_picture(path: bytes) -> bool:
+    from mimsi_index.images.formats import SIGNATURE_BYTES, format_of
+
     with open(path, "rb", buffering=0) as file:
         return format_of(file.read(SIGNATURE_BYTES)) is not None
 

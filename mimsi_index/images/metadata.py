@@ -9,6 +9,7 @@ from typing import Any
 from PIL.ExifTags import GPS, IFD, Base
 
 PREFIX = "photo."
+KEYS = frozenset(PREFIX + key for key in ("width", "height", "time", "utc_offset", "camera", "latitude", "longitude"))
 
 Metadata = dict[str, str | int | float]
 

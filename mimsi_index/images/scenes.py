@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import IO, Any
 
 import numpy as np
@@ -13,15 +16,16 @@ from mimsi_index.arrays import Mask, Vector
 from mimsi_index.images import colors, stored
 from mimsi_index.images.decoding import cut, turned
 from mimsi_index.images.depth import to_bytes
+from mimsi_index.images.fingerprint import fingerprint
 from mimsi_index.images.formats import stream_format
 from mimsi_index.images.quiet import reading
 from mimsi_index.images.tiff import TiffRaster, Window
 from mimsi_index.images.tiling import Tiling
 
-ValueRange = tuple[float, float]
+ValueRange = Sequence[float]  # the values shown as black and as white
 
 _MAX_STRIP_PIXELS = 100_000_000
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS = 128
 _SAMPLE_COLUMNS = 512
 
 
@@ -84,45 +88,62 @@ class Scene:
         return bool(self._raster.dtype != np.uint8)
 
     @property
-    def tile_count(self) -> int:
-        """The number of tiles, those without data included."""
-        return len(self._lefts) * len(self._tops)
+    def in_memory(self) -> bool:
+        """Whether it was decoded whole, and so needs its stream no longer."""
+        return isinstance(self._raster, _LoadedRaster)
+
+    @property
+    def windows(self) -> list[Window]:
+        """The tiles' places, those without data included."""
+        size = self._size
+        return [(left, top, left + size, top + size) for top in self._tops for left in self._lefts]
 
     def sample(self) -> Vector:
-        """Up to about 100,000 valid values from evenly spaced rows, to choose a value range from."""
-        values = []
-        step = max(1, self.width // _SAMPLE_COLUMNS)
-        with reading(self._name):
-            for row in np.unique(np.linspace(0, self.height - 1, _SAMPLE_ROWS).astype(int)).tolist():
-                samples, valid = self._read((0, row, self.width, row + 1))
-                values.append(samples[0, ::step][(valid & samples.any(axis=2))[0, ::step]].ravel())
-        return np.concatenate(values).astype(np.float32)
+        """Up to about 200,000 valid values from evenly spaced rows, to choose a value range from."""
+        samples, valid = self._coarse
+        return samples[valid & samples.any(axis=2)].ravel().astype(np.float32)
+
+    def fingerprint(self) -> bytes:
+        return fingerprint(_as_image(self._as_bytes(*self._coarse, range_of([self.sample()]))))
+
+    def overview(self, side: int, value_range: ValueRange | None) -> Image.Image:
+        """The whole scene from evenly spaced pixels, at most `side` of them a side."""
+        scale = min(1, side / max(self.width, self.height))
+        rows, columns = (max(1, round(length * scale)) for length in (self.height, self.width))
+        return _as_image(self._as_bytes(*self._spaced(rows, columns), value_range))
 
     def tiles(
-        self, value_range: ValueRange | None, known: Container[Window] = ()
+        self, windows: Iterable[Window], value_range: ValueRange | None
     ) -> Iterator[tuple[Window, Image.Image | None]]:
-        """Every window, row by row, with its RGB picture; with None if it is `known` or has too little data.
+        """The windows, row by row, each with its RGB picture, or with None if it has too little data.
 
         A tile needs data in half of its pixels. One that is zero throughout is the undeclared fill of a border.
         """
-        size = self._size
-        for top in self._tops:
-            windows = [(left, top, left + size, top + size) for left in self._lefts]
-            if all(window in known for window in windows):
-                yield from ((window, None) for window in windows)
-                continue
+        for (top, bottom), row in groupby(sorted(windows, key=itemgetter(1, 3, 0)), itemgetter(1, 3)):
             with reading(self._name):
-                samples, valid = self._read((0, top, self.width, top + size))
+                samples, valid = self._read((0, top, self.width, bottom))
                 pixels = self._as_bytes(samples, valid, value_range)
-            for window in windows:
+            for window in row:
                 part = np.s_[:, window[0] : window[2]]
-                wanted = window not in known and 2 * np.count_nonzero(valid[part]) >= size**2 and samples[part].any()
+                wanted = 2 * np.count_nonzero(valid[part]) >= valid[part].size and samples[part].any()
                 yield window, _as_image(pixels[part]) if wanted else None
 
     def picture(self, window: Window, value_range: ValueRange | None) -> Image.Image:
         """The pixels that `tiles` gives for this window."""
         with reading(self._name):
             return _as_image(self._as_bytes(*self._read(window), value_range))
+
+    @cached_property
+    def _coarse(self) -> tuple[NDArray[Any], Mask]:
+        return self._spaced(min(self.height, _SAMPLE_ROWS), min(self.width, _SAMPLE_COLUMNS))
+
+    def _spaced(self, rows: int, columns: int) -> tuple[NDArray[Any], Mask]:
+        across = ((np.arange(columns) + 0.5) * (self.width / columns)).astype(int)
+        parts = []
+        with reading(self._name):
+            for row in ((np.arange(rows) + 0.5) * (self.height / rows)).astype(int).tolist():
+                parts.append([part[0, across] for part in self._read((0, row, self.width, row + 1))])
+        return np.stack([samples for samples, _ in parts]), np.stack([valid for _, valid in parts])
 
     def _read(self, window: Window) -> tuple[NDArray[Any], Mask]:
         alpha = self._raster.alpha
@@ -145,7 +166,9 @@ class Scene:
         pixels = np.empty(samples.shape, np.uint8)
         for top in range(0, len(samples), 32):  # in slices, which bounds the float temporaries
             part = samples[top : top + 32]
-            pixels[top : top + 32] = to_bytes(part, *value_range) if self.is_deep and value_range else part
+            pixels[top : top + 32] = (
+                to_bytes(part, value_range[0], value_range[1]) if self.is_deep and value_range else part
+            )
         pixels[~valid] = 0
         return pixels
 

@@ -1,9 +1,127 @@
-"""Adding pictures from files and from memory."""
+"""Adding pictures from files and from memory, finding tiles, and encoding everything anew."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
 from mimsi_index.interface.handle import Handle
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from mimsi_index.encoders import Encoder
+    from mimsi_index.engine.files.reencoding import ReencodeReport
+    from mimsi_index.images import Source
+    from mimsi_index.images.tiling import Tiling
+    from mimsi_index.interface.images import Metadata, OnExisting
+    from mimsi_index.results import AddReport, Progress
+
+FilePath = str | os.PathLike[str]
 
 
 class Adding(Handle):
-    pass
+    def add(
+        self,
+        *paths: FilePath | Iterable[FilePath],
+        metadata: Metadata = None,
+        prune: bool = False,
+        gps: bool = False,
+        tiles: Tiling | int | None = None,
+        value_range: tuple[float, float] | None = None,
+        progress: Progress | None = None,
+        threads: int | None = None,
+        executor: Executor | None = None,
+        in_flight: int | None = None,
+    ) -> AddReport:
+        """Add picture files and folders, or rescan known ones. Only new and changed files are encoded.
+
+        A file that cannot be used is listed in the report's `skipped`. An interrupted call keeps what it finished.
+        `metadata`, one mapping or one a path, is merged into that of every image found. `prune` removes the images
+        whose files are gone. `gps` reads positions from EXIF. `tiles` cuts each file into tiles, and `value_range`
+        gives the values that scenes of more than 8 bits show as black and as white.
+
+        Pictures are encoded on `threads` threads, or else on `executor`, at most `in_flight` at a time.
+        """
+        from mimsi_index.engine.files import adding, work
+
+        workers = work.Workers(self._engine, executor, threads, in_flight, progress)
+        return adding.add(
+            self._engine, workers, paths, metadata, prune=prune, gps=gps, tiling=tiles, value_range=value_range
+        )
+
+    def add_images(
+        self,
+        ids: str | int | Iterable[str | int],
+        images: Source | Iterable[Source],
+        metadata: Metadata = None,
+        *,
+        on_existing: OnExisting = "replace",
+        progress: Progress | None = None,
+        threads: int | None = None,
+        executor: Executor | None = None,
+        in_flight: int | None = None,
+    ) -> AddReport:
+        """Add pictures under your own ids: bytes, binary files, PIL images, arrays or paths, or a generator of them.
+
+        No path is stored. A known id gets the new vectors and keeps its judgments. An unreadable picture is listed
+        by id in the report's `skipped`; if all are unreadable, `UnreadableImage` is raised. The rest is as for `add`.
+        """
+        from mimsi_index.engine.files import in_memory, work
+
+        workers = work.Workers(self._engine, executor, threads, in_flight, progress)
+        return in_memory.add_images(self._engine, workers, ids, images, metadata, on_existing)
+
+    def reencode(
+        self,
+        encoder: str | Encoder,
+        *,
+        encoder_options: Mapping[str, Any] | None = None,
+        progress: Progress | None = None,
+        threads: int | None = None,
+        executor: Executor | None = None,
+        in_flight: int | None = None,
+    ) -> ReencodeReport:
+        """Move the index to another encoder, keeping every id and judgment.
+
+        The old vectors serve until all new ones are stored, and an interrupted call resumes. An image whose picture
+        is out of reach leaves the index, and returns with its judgments when it is added again.
+        """
+        from mimsi_index.engine.files import reencoding, work
+
+        workers = work.Workers(self._engine, executor, threads, in_flight, progress)
+        return reencoding.reencode(self._engine, workers, encoder, dict(encoder_options or {}))
+
+    def scenes(self) -> list[Path]:
+        """The files that are in the index as tiles."""
+        from mimsi_index.engine.files import tiles
+
+        with self._engine.read() as view:
+            return tiles.scene_paths(view)
+
+    def scene_size(self, scene: FilePath) -> tuple[int, int]:
+        """A scene's width and height in pixels."""
+        from mimsi_index.engine.files import tiles
+
+        with self._engine.read() as view:
+            width, height = tiles.look_of(view, scene).size
+        return width, height
+
+    def tiles(self, scene: FilePath) -> list[str]:
+        """The ids of a scene's tiles, row by row from the top left."""
+        from mimsi_index.engine.files import tiles
+
+        with self._engine.read() as view:
+            return view.ids(tiles.of_path(view, scene)[0])
+
+    def tiles_at(self, scene: FilePath, x: float, y: float, *, on_map: bool = False) -> list[str]:
+        """The ids of the tiles that hold a point, the one with the nearest centre first.
+
+        The point is in pixels from the top left or, with `on_map`, in a GeoTIFF's own coordinates.
+        """
+        from mimsi_index.engine.files import tiles
+
+        with self._engine.read() as view:
+            return view.ids(tiles.covering(view, scene, x, y, on_map))

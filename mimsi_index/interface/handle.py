@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from mimsi_index.engine import checks, refs
 from mimsi_index.engine.core import Engine
+from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Hits, Ref
 
 if TYPE_CHECKING:
@@ -18,13 +19,18 @@ class Handle:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    def thumbnail(self, ref: Ref, side: int = 256, *, box: Box | None = None) -> Image:
-        """An image, or a box of it, upright and at most `side` pixels long. Reads its file, or calls the `loader`."""
+    def thumbnail(self, ref: Ref, side: int = 256, *, box: Box | None = None, scene: bool = False) -> Image:
+        """An image, or a box of it, upright and at most `side` pixels long. Reads its file, or calls the `loader`.
+
+        With `scene`, the whole scene that a tile is cut from.
+        """
         from mimsi_index.engine.files import pictures
 
         with self._engine.read() as view:
             (record,) = view.records([refs.row(view, ref)])
-        return pictures.thumbnail(self._engine, record, checks.count(side, "side"), box)
+        if not checks.count(side, "side"):
+            raise InvalidInput("side must be 1 pixel or more.")
+        return (pictures.overview if scene else pictures.thumbnail)(self._engine, record, side, box)
 
     def _shown(self, hits: Hits) -> Hits:
         """Let a notebook draw the hits."""

@@ -1,0 +1,138 @@
+"""Changes which paths belong to which picture or scene, within one write."""
+
+from __future__ import annotations
+
+import os
+import unicodedata
+from contextlib import suppress
+from typing import Generic, TypeVar, cast
+
+from mimsi_index.engine import catalog
+from mimsi_index.engine.files import identity, tiles
+from mimsi_index.engine.files.ledger import PICTURES, SCENES, Entry, Ledger, Owner
+from mimsi_index.engine.files.scan import Scan
+from mimsi_index.engine.view import View
+from mimsi_index.store import ImageRecord
+
+Record = TypeVar("Record", ImageRecord, tiles.SceneRecord)
+
+
+class Links(Generic[Record]):
+    """Collects the changes, so that each record and shard is written once, by `store`."""
+
+    kind: bytes
+
+    def __init__(self, view: View, scan: Scan) -> None:
+        self.view, self.ledger, self._scan = view, Ledger(view.txn, self.kind), scan
+        self.records: dict[Owner, Record] = {}
+        self._entries: dict[bytes, Entry | None] = {}
+        self._arrived: set[Owner] = set()
+
+    def record(self, owner: Owner) -> Record:
+        """Changes to it are stored."""
+        if owner not in self.records:
+            self.records[owner] = self._load(owner)
+        return self.records[owner]
+
+    def entry(self, path: bytes) -> Entry | None:
+        return self._entries[path] if path in self._entries else self.ledger.get(path)
+
+    def link(self, path: bytes, entry: Entry) -> None:
+        earlier = self.entry(path)
+        if earlier is not None and earlier.owner != entry.owner:
+            self.unlink(path, earlier.owner)
+        paths = self.record(entry.owner).paths
+        if path not in paths:
+            if not paths:
+                self.ledger.set_lost(entry.owner, None)
+                self._scan.departed.add(entry.owner)
+            paths.append(path)
+            self._arrived.add(entry.owner)
+        self._entries[path] = entry
+
+    def unlink(self, path: bytes, owner: Owner) -> None:
+        paths = self.record(owner).paths
+        paths[:] = [other for other in paths if other != path]
+        self._entries[path] = None
+        self._scan.departed.add(owner)
+        if not paths:
+            self.ledger.set_lost(owner, path)
+
+    def has_copy(self, owner: Owner, beside: bytes) -> bool:
+        """Whether another path than this one still holds the owner's bytes."""
+        record = self.record(owner)
+        others = ((path, entry) for path in record.paths if path != beside and (entry := self.entry(path)))
+        return any(
+            identity.stamp_at(path) == entry.stamp or identity.digest_at(path) == (record.digest or b"")
+            for path, entry in others
+        )
+
+    def keep_only(self, path: bytes, owner: Owner) -> None:
+        """After an edit at one path, the others no longer hold the owner's bytes."""
+        for other in [other for other in self.record(owner).paths if other != path]:
+            self.unlink(other, owner)
+
+    def store(self) -> None:
+        for owner in self._arrived:
+            paths = self.record(owner).paths
+            for path in [path for path in paths if self._was_left(path, paths[-1])]:
+                self.unlink(path, owner)
+        self._scan.arrived |= self._arrived
+        self.ledger.put(self._entries)
+        self._store_records()
+
+    def rows(self, owner: Owner) -> list[int]:
+        raise NotImplementedError
+
+    def _load(self, owner: Owner) -> Record:
+        raise NotImplementedError
+
+    def _store_records(self) -> None:
+        raise NotImplementedError
+
+    def _was_left(self, path: bytes, newest: bytes) -> bool:
+        """Where the file system ignores case, the old spelling of a renamed file still opens it."""
+        if path in self._scan.found.stamps:
+            return False
+        with suppress(OSError):
+            if _folded(path) == _folded(newest) and os.path.samefile(path, newest):  # noqa: PTH121
+                return True
+        return identity.stamp_at(path) is None
+
+
+class PictureLinks(Links[ImageRecord]):
+    kind = PICTURES
+
+    def rows(self, owner: Owner) -> list[int]:
+        return [cast(int, owner)]
+
+    def _load(self, owner: Owner) -> ImageRecord:
+        return self.view.records(self.rows(owner))[0]
+
+    def _store_records(self) -> None:
+        catalog.put_records(self.view, cast(dict[int, ImageRecord], self.records))
+
+
+class SceneLinks(Links[tiles.SceneRecord]):
+    kind = SCENES
+
+    def rows(self, owner: Owner) -> list[int]:
+        return list(tiles.placed(self.view, cast(bytes, owner)).values())
+
+    def _load(self, owner: Owner) -> tiles.SceneRecord:
+        return cast(tiles.SceneRecord, tiles.scene(self.view, cast(bytes, owner)))
+
+    def _store_records(self) -> None:
+        for key, record in cast(dict[bytes, tiles.SceneRecord], self.records).items():
+            earlier = tiles.scene(self.view, key)
+            tiles.put_scene(self.view, key, record)
+            if earlier is not None and earlier.paths != record.paths:
+                rows = self.rows(key)
+                own = dict(zip(rows, self.view.records(rows), strict=True))
+                for tile in own.values():
+                    tile.paths = record.paths
+                catalog.put_records(self.view, own)
+
+
+def _folded(path: bytes) -> str:
+    return unicodedata.normalize("NFC", os.fsdecode(path)).casefold()
