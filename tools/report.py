@@ -1,6 +1,8 @@
-"""Print a benchmark's results as a Markdown table, ready for the docs."""
+"""Time a call, and print results as a Markdown table, ready for the docs."""
 
-from collections.abc import Iterable, Sequence
+import statistics
+import time
+from collections.abc import Callable, Iterable, Sequence
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], digits: int = 3) -> str:
@@ -12,3 +14,13 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]], d
     text = "\n".join([line(header), "|" + "---|" * len(header), *map(line, rows)])
     print(f"\n{title}\n\n{text}", flush=True)
     return text
+
+
+def milliseconds(call: Callable[[int], object], repeats: int) -> float:
+    """The median time of `call(0)`, `call(1)` and so on."""
+    seconds = []
+    for repeat in range(repeats):
+        start = time.perf_counter()
+        call(repeat)
+        seconds.append(time.perf_counter() - start)
+    return 1000 * statistics.median(seconds)

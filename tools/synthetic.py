@@ -89,6 +89,26 @@ def shared_index(count: int) -> Path:
     return path
 
 
+def teach(index: Index, count: int, concepts: int = 100, answers: int = 150) -> list[str]:
+    """Give an index of `count` images tags for the most frequent keywords, a third of the answers yes.
+
+    Returns their names. A tag that is there already is left alone.
+    """
+    corel = datasets.corel5k()
+    truth = corel.truth(corel.words)
+    sources = np.concatenate([_pairs(first)[:, 0] for first in range(0, count, BATCH)])[:count]
+    known, names = {concept.name for concept in index.concepts()}, []
+    for word in np.argsort(-truth.sum(0), kind="stable")[:concepts].tolist():
+        names.append(name := f"tag {corel.words[word]}")
+        if name not in known:
+            shown, random = truth[sources, word], np.random.default_rng(word)
+            yes = random.permutation(np.flatnonzero(shown))[: answers // 3]
+            no = random.permutation(np.flatnonzero(~shown))[: answers - len(yes)]
+            index.define(name)
+            index.feedback(name, yes, no)
+    return names
+
+
 @cache
 def _real() -> tuple[Matrix, Matrix]:
     found = datasets.encoded(datasets.corel5k(), "dinov2")
@@ -96,9 +116,13 @@ def _real() -> tuple[Matrix, Matrix]:
     return found.vectors, found.bags.regions[places]
 
 
+def _pairs(first: int) -> Rows:
+    return np.random.default_rng([first, 0]).integers(len(datasets.corel5k()), size=(BATCH, 2))
+
+
 def _batch(first: int, count: int, bags: bool) -> Generated:
     vectors, regions = _real()
-    pairs = np.random.default_rng([first, 0]).integers(len(vectors), size=(BATCH, 2))[:count]
+    pairs = _pairs(first)[:count]
 
     def mixed(real: Matrix, stream: int) -> Matrix:
         points = real[pairs[:, 0]] + np.float32(0.5) * real[pairs[:, 1]]

@@ -18,6 +18,7 @@ from mimsi_index.errors import InvalidInput
 _COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", "$in", "$nin", "$exists", *_COMPARISONS)
 _MAX_DEPTH = 32
+_CACHED_CONDITIONS = 16  # paging and teaching repeat a filter
 
 
 def allowed(view: View, where: Any) -> Mask | None:
@@ -69,7 +70,8 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
         )
     if not isinstance(value, Mapping):
         value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}
-    return _field(view, key, checks.plain(value))
+    tests, stamp = checks.plain(value), (view.header.records_at, view.header.vectors_at)
+    return view.cached("conditions", (key, repr(tests)), stamp, lambda: _field(view, key, tests), _CACHED_CONDITIONS)
 
 
 def _field(view: View, name: str, tests: dict[str, Any]) -> Mask:

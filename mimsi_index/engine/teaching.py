@@ -95,7 +95,7 @@ def judgments(view: View, concept: str | None, like: Ref | None) -> list[Judgmen
 
 def _judgments(view: View, subject: Subject) -> list[Judgment]:
     given, standing = verdicts.answers(view, subject), verdicts.verdicts(view, subject)
-    order = np.argsort(standing.sources)
+    order = np.argsort(standing.sources)[np.count_nonzero(standing.sources < 0) :]
     rows, sources = standing.rows[order], standing.sources[order]
     receipts = given.receipts[sources].tolist()
     records = {number: view.txn.load(LogRecord, Table.LOG, number) for number in set(receipts)}

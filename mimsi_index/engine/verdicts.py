@@ -53,18 +53,27 @@ def answers(view: View, subject: Subject) -> Answers:
 
 
 def verdicts(view: View, subject: Subject) -> Verdicts:
-    """What stands for a concept or an example. Rows may have been removed."""
+    """What stands for a concept or an example. Rows may have been removed.
+
+    An example is relevant to itself until someone says otherwise; that verdict has the source -1.
+    """
 
     def build() -> Verdicts:
         given = answers(view, subject)
-        return settle(given.rows, given.values, given.users)
+        found = settle(given.rows, given.values, given.users)
+        if subject.kind != subjects.EXAMPLE or (row := int(subject.name)) in found.rows:
+            return found
+        at = found.rows.searchsorted(row)
+        return Verdicts(
+            np.insert(found.rows, at, row), np.insert(found.relevant, at, True), np.insert(found.sources, at, -1)
+        )
 
     return view.cached("verdicts", subject.number, (view.header.rewritten_at, subject.changed_at), build)
 
 
 def box_of(given: Answers, source: int) -> Box | None:
     """The region that the answer at a position named."""
-    return given.boxes.get((int(given.receipts[source]), int(given.rows[source])))
+    return None if source < 0 else given.boxes.get((int(given.receipts[source]), int(given.rows[source])))
 
 
 def settle(rows: Rows, values: Rows, users: Rows) -> Verdicts:

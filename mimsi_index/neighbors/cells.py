@@ -15,6 +15,7 @@ from mimsi_index.neighbors.runtime import serial_faiss
 
 _CHUNK = 16384
 _SAMPLED_A_CELL = 32
+_DOUBLINGS = 4
 
 
 class Cells:
@@ -67,7 +68,7 @@ class Cells:
         partition = self.partition
         point = partition.project(query)
         code = _filling_a_byte(query) if partition.metric == "cosine" else partition.codes(point)
-        return self._search(code, partition.affinities(point), k, probes, allowed)
+        return self._search(code, np.argsort(-partition.affinities(point)), k, probes, allowed, _DOUBLINGS)
 
     def along(self, direction: Vector, k: int, probes: int, allowed: Mask | None = None) -> Rows:
         """Up to k rows whose vectors have a large inner product with a direction."""
@@ -75,38 +76,45 @@ class Cells:
         code = _filling_a_byte(direction)
         if partition.metric == "l1":
             code /= np.float32(partition.scale)
-        return self._search(code, partition.centroids @ direction, k, probes, allowed)
+        return self._search(code, np.argsort(partition.centroids @ -direction), k, probes, allowed, 0)
 
-    def _search(self, code: Vector, affinities: Vector, k: int, probes: int, allowed: Mask | None) -> Rows:
+    def _search(self, code: Vector, order: Rows, k: int, probes: int, allowed: Mask | None, doublings: int) -> Rows:
+        """Scan the cells in `order`. While the later half of those scanned holds winners, scan as many again."""
         with serial_faiss() as faiss:
-            parameters = faiss.SearchParametersIVF()
-            order = np.argsort(-affinities)
-            usual_size = self._index.ntotal / len(order)
-            probes = max(probes, int(4 * k / max(usual_size, 1)))
+            parameters, pointer = faiss.SearchParametersIVF(), faiss.swig_ptr
+            probes = max(probes, 4 * k * len(order) // max(self._index.ntotal, 1))
             if allowed is not None:
                 bitmap = np.packbits(allowed, bitorder="little")
-                parameters.sel = selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))  # noqa: F841
-                sample, sizes = self._sample
-                passing = np.count_nonzero(allowed.take(sample, mode="clip"), axis=1) * sizes / _SAMPLED_A_CELL
-                probes = max(probes, int(np.searchsorted(np.cumsum(passing[order]), probes * usual_size)) + 1)
-            rows, scores, unused = np.empty(k, np.int64), np.empty(k, np.float32), np.zeros(len(order), np.float32)
-            pointer = faiss.swig_ptr
+                parameters.sel = _alive = faiss.IDSelectorBitmap(len(bitmap), pointer(bitmap))
+                probes = self._filtered_probes(order, probes, allowed)
+            sign = -1 if self._index.metric_type == faiss.METRIC_INNER_PRODUCT else 1
+            rows, scores = np.full(2 * k, -1), np.full(2 * k, sign * np.inf, np.float32)  # the best, then the latest
+            unused = np.zeros(len(order), np.float32)
+            start, end = 0, (probes + 1) // 2 if doublings else probes
             while True:
-                parameters.nprobe = min(probes, len(order))
+                cells = order[start:end]
+                parameters.nprobe = len(cells)
+                outputs = pointer(scores[k:]), pointer(rows[k:])
                 self._index.search_preassigned_c(
-                    1,
-                    pointer(code),
-                    k,
-                    pointer(order),
-                    pointer(unused),
-                    pointer(scores),
-                    pointer(rows),
-                    False,
-                    parameters,
+                    1, pointer(code), k, pointer(cells), pointer(unused), *outputs, False, parameters
                 )
-                if rows[-1] >= 0 or probes >= len(order):
-                    return rows[rows >= 0]
-                probes *= 4
+                best = (sign * scores).argsort(kind="stable")[:k]
+                rows[:k], scores[:k] = rows[best], scores[best]
+                settled = doublings <= 0 or np.count_nonzero(best >= k) <= k // 20
+                if end >= len(order) or (settled and rows[k - 1] >= 0):
+                    return rows[:k][rows[:k] >= 0]
+                start, end, doublings = end, 2 * end, doublings - 1
+
+    def _filtered_probes(self, order: Rows, probes: int, allowed: Mask) -> int:
+        """How many cells hold as many allowed rows as the first `probes` hold rows."""
+        sample, sizes = self._sample
+        wanted, count = sizes[order[:probes]].sum(), 4 * probes
+        while True:
+            cells = order[:count]
+            passing = np.cumsum(allowed.take(sample[cells], mode="clip").sum(1) * sizes[cells]) / _SAMPLED_A_CELL
+            if passing[-1] >= wanted or count >= len(order):
+                return max(probes, int(passing.searchsorted(wanted)) + 1)
+            count *= 8
 
     @functools.cached_property
     def _sample(self) -> tuple[Rows, Rows]:

@@ -12,7 +12,8 @@ from mimsi_index.neighbors import exact
 from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cell_count, groups
 
 EXACT_LIMIT = 8192  # up to here a scan beats an index, and the graph is exact
-SEARCH_RECALL = 0.993
+SEARCH_RECALL = 0.99
+_FEWEST_PROBES = 32  # the tail that sets the probes is thin, so a trial can miss it
 _GRAPH_RECALL = 0.9
 _MOST_GRAPH_PROBES = 12
 _TRIAL_QUERIES = 256
@@ -56,7 +57,8 @@ def neighborhoods(vectors: NDArray[np.floating], k: int, metric: Metric) -> Neig
             candidates = offers // spread
             best = exact.nearest(as_float32(vectors[members]), as_float32(vectors[candidates]), k + 1, metric)
             found[members, : best.shape[1]] = candidates[best]
-    return Neighborhoods(_without_self(found), partition, near[:, 0], int(np.quantile(ranks, SEARCH_RECALL)) + 2)
+    probes = max(int(np.quantile(ranks, SEARCH_RECALL)) + 2, _FEWEST_PROBES)
+    return Neighborhoods(_without_self(found), partition, near[:, 0], probes)
 
 
 def _cell_ranks(
