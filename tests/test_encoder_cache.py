@@ -169,7 +169,7 @@ def test_a_damaged_download_is_named_and_the_remedy_works(hub):
 
 def test_a_refused_download_gets_one_sentence(hub, capfd):
     hub.status = 403
-    with pytest.raises(ModelUnavailable, match=r"^The model maker/model cannot be downloaded \(.*403.*model_dir=\.$"):
+    with pytest.raises(ModelUnavailable, match=r"^The model maker/model cannot be downloaded \(.*403.*model_dir.*\.$"):
         SOURCE.files(None)
     assert capfd.readouterr() == ("", "")
 

@@ -18,14 +18,14 @@ from mimsi_index.arrays import Matrix, unit
 from mimsi_index.encoders import TextEncoder, named
 from tests import reference_inputs
 from tools import datasets, report
-from tools.reference import Reference
+from tools.torch_peer import Reference
 
 
 def indexed(name: str, precision: str, files: list[Path]) -> Matrix:
     """The files' vectors as an index stores them when they are added together."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        Index.create(Path(folder) / "fidelity.mimsi", encoder=name, precision=precision) as index,
+        Index.create(Path(folder) / "fidelity.mimsi", name, encoder_options={"precision": precision}) as index,
     ):
         index.add(files)
         return index.vectors(files)

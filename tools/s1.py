@@ -20,7 +20,7 @@ from PIL import Image, ImageOps
 
 from mimsi_index import Index
 from tools import datasets, report
-from tools.reference import BATCH, Reference
+from tools.torch_peer import BATCH, Reference
 
 _WIDTH, _HEIGHT = 4000, 3000
 
@@ -45,7 +45,7 @@ def large_files(count: int) -> list[Path]:
 def ours(name: str, precision: str, files: Sequence[Path]) -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
-        Index.create(Path(folder) / "s1.mimsi", encoder=name, precision=precision) as index,
+        Index.create(Path(folder) / "s1.mimsi", name, encoder_options={"precision": precision}) as index,
     ):
         assert index.add(files).added == len(files)
 

@@ -54,7 +54,7 @@ def download(repository: str, revision: str, name: str) -> Path:
 def _unavailable(repository: str, reason: str) -> ModelUnavailable:
     return ModelUnavailable(
         f"The model {repository} cannot be downloaded ({reason}); "
-        "try again, or name a folder that holds its files with --model-dir or model_dir=."
+        "try again, or name a folder that holds its files as the encoder option model_dir (--model-dir)."
     )
 
 
