@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mimsi_index.encoders import cache, named, sources
+from mimsi_index.encoders import CenteredTextEncoder, cache, named, sources, text
 from mimsi_index.errors import InvalidInput
 from tests.reference_inputs import TEXTS, VECTORS, pictures
 
@@ -63,6 +63,13 @@ def test_a_vector_does_not_depend_on_what_is_encoded_beside_it(name):
 def test_a_text_does_not_depend_on_the_others():
     encoder = named("siglip")
     np.testing.assert_array_equal(encoder.encode_text(["sky", "a red car"])[1:], encoder.encode_text(["a red car"]))
+
+
+def test_the_neutral_text_is_the_mean_of_everyday_words():
+    encoder = named("siglip")
+    assert isinstance(encoder, CenteredTextEncoder)
+    expected = encoder.encode_text(text.EVERYDAY_WORDS.split()).mean(axis=0)
+    np.testing.assert_allclose(encoder.neutral_text(), expected, atol=1e-6)
 
 
 def test_a_region_matches_the_text_of_what_it_shows():

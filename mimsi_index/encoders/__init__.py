@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from mimsi_index.encoders.protocol import Encoder, Encoding, TextEncoder
+from mimsi_index.encoders.protocol import CenteredTextEncoder, Encoder, Encoding, TextEncoder
 from mimsi_index.errors import InvalidInput
 
-__all__ = ["NAMES", "Encoder", "Encoding", "TextEncoder", "named"]
+__all__ = ["NAMES", "CenteredTextEncoder", "Encoder", "Encoding", "TextEncoder", "named"]
 
 _MODEL_OPTIONS = ("model_dir", "precision", "providers")
 _OPTIONS = {"siglip": _MODEL_OPTIONS, "dinov2": _MODEL_OPTIONS, "classic": ("features",)}

@@ -9,31 +9,28 @@ from pathlib import Path
 
 import numpy as np
 
-from mimsi_index.arrays import Matrix
+from mimsi_index.arrays import Matrix, Vector, unit
 from mimsi_index.encoders import graph, patches, samples, smoothing, weights
 from mimsi_index.encoders.cache import POOL, PROBE, TOWER
 from mimsi_index.encoders.nodes import Graph
-from mimsi_index.encoders.runtime import Session
+from mimsi_index.encoders.runtime import Session, saturates
 from mimsi_index.encoders.sources import TOKENIZER, WEIGHTS
-from mimsi_index.encoders.text import EMBEDDINGS, Words
+from mimsi_index.encoders.text import EMBEDDINGS, EVERYDAY_WORDS, NEUTRAL, Words
 
 
 def part(name: str, published: Mapping[str, Path], folder: Path, *, int8: bool) -> None:
     """Fill the folder with "siglip-image", "siglip-text" or "dinov2-image"."""
     checkpoint = weights.Checkpoint(published[WEIGHTS])
-    empty = Graph(folder / "tower.weights", int8=int8)
+    (folder / PROBE).write_bytes(graph.probe_model())
     if name == "siglip-text":
         shutil.copyfile(published[TOKENIZER], folder / TOKENIZER)
-        np.save(folder / EMBEDDINGS, weights.siglip_words(checkpoint).astype(np.float16 if int8 else np.float32))
-        tower, inputs = weights.siglip_text(checkpoint), map(Words(folder).rows, samples.TEXTS)
-        model = graph.text_model(empty, smoothed(tower, inputs) if int8 else tower, weights.siglip_head(checkpoint))
+        _text_tower(checkpoint, folder, int8)
+        np.save(folder / NEUTRAL, _neutral_text(folder))
     elif name == "siglip-image":
-        model = _image_model(empty, weights.siglip_image(checkpoint), patches.SIGLIP, int8)
+        _image_tower(weights.siglip_image(checkpoint), patches.SIGLIP, folder, int8)
         (folder / POOL).write_bytes(graph.pool_model(Graph(folder / "pool.weights"), weights.siglip_pool(checkpoint)))
     else:
-        model = _image_model(empty, weights.dinov2_image(checkpoint), patches.DINOV2, int8)
-    (folder / TOWER).write_bytes(model)
-    (folder / PROBE).write_bytes(graph.probe_model())
+        _image_tower(weights.dinov2_image(checkpoint), patches.DINOV2, folder, int8)
 
 
 def smoothed(tower: weights.Tower, inputs: Iterable[Matrix]) -> weights.Tower:
@@ -52,5 +49,20 @@ def smoothed(tower: weights.Tower, inputs: Iterable[Matrix]) -> weights.Tower:
     return replace(tower, blocks=blocks())
 
 
-def _image_model(empty: Graph, tower: weights.Tower, layout: patches.Patches, int8: bool) -> bytes:
-    return graph.image_model(empty, smoothed(tower, map(layout.rows, samples.pictures())) if int8 else tower)
+def _image_tower(tower: weights.Tower, layout: patches.Patches, folder: Path, int8: bool) -> None:
+    if int8:
+        tower = smoothed(tower, map(layout.rows, samples.pictures()))
+    (folder / TOWER).write_bytes(graph.image_model(Graph(folder / "tower.weights", int8=int8), tower))
+
+
+def _text_tower(checkpoint: weights.Checkpoint, folder: Path, int8: bool) -> None:
+    np.save(folder / EMBEDDINGS, weights.siglip_words(checkpoint).astype(np.float16 if int8 else np.float32))
+    tower, head = weights.siglip_text(checkpoint), weights.siglip_head(checkpoint)
+    if int8:
+        tower = smoothed(tower, map(Words(folder).rows, samples.TEXTS))
+    (folder / TOWER).write_bytes(graph.text_model(Graph(folder / "tower.weights", int8=int8), tower, head))
+
+
+def _neutral_text(folder: Path) -> Vector:
+    words, tower = Words(folder), Session(folder / TOWER, prepack=False, unsigned=saturates(folder / PROBE))
+    return unit(np.concatenate([tower(rows=words.rows(word))[0] for word in EVERYDAY_WORDS.split()])).mean(axis=0)

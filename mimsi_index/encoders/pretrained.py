@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import numpy as np
 
-from mimsi_index.arrays import Matrix, Metric, unit
+from mimsi_index.arrays import Matrix, Metric, Vector, unit
 from mimsi_index.encoders import cache, sources
 from mimsi_index.encoders.protocol import Encoding
 from mimsi_index.errors import InvalidInput
@@ -88,7 +88,7 @@ class _Pretrained:
 
             build.part(f"{self._name}-{name}", published(), folder, int8=self.precision == "int8")
 
-        model = f"{self._name}-{self._source.stamp(self.model_dir)}-{self.precision}-{_VERSION}"
+        model = f"{self._name}-{self.precision}-{_VERSION}-{self._source.stamp(self.model_dir)}"
         return cache.built(model, part, {name: functools.partial(make, name) for name in self._parts})
 
     def _session(self, file: Path, *, prepack: bool = True) -> Session:
@@ -131,9 +131,13 @@ class SiglipEncoder(_Pretrained):
             _log.info("SigLIP reads only the Latin alphabet. Search in English, or teach this concept with answers.")
         vectors = np.empty((len(texts), 768), np.float32)
         for row, text in enumerate(texts):
-            words, tower = self._text_model()
+            words, tower, _ = self._text_model()
             vectors[row] = tower(rows=words.rows(text))[0][0]
         return unit(vectors)
+
+    def neutral_text(self) -> Vector:
+        """The mean vector of fifty everyday words."""
+        return self._text_model()[2].copy()
 
     def _image_model(self) -> tuple[Session, Session]:
         def load(folder: Path) -> tuple[Session, Session]:
@@ -141,11 +145,11 @@ class SiglipEncoder(_Pretrained):
 
         return self._model("image", load)
 
-    def _text_model(self) -> tuple[Words, Session]:
-        def load(folder: Path) -> tuple[Words, Session]:
-            from mimsi_index.encoders.text import Words
+    def _text_model(self) -> tuple[Words, Session, Vector]:
+        def load(folder: Path) -> tuple[Words, Session, Vector]:
+            from mimsi_index.encoders.text import NEUTRAL, Words
 
-            return Words(folder), self._session(folder / cache.TOWER, prepack=False)
+            return Words(folder), self._session(folder / cache.TOWER, prepack=False), np.load(folder / NEUTRAL)
 
         return self._model("text", load)
 

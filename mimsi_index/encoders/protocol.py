@@ -50,3 +50,11 @@ class TextEncoder(Encoder, Protocol):
 
     def encode_text(self, texts: Sequence[str]) -> Matrix:
         """One unit vector a text; (len(texts), d)."""
+
+
+@runtime_checkable
+class CenteredTextEncoder(TextEncoder, Protocol):
+    """A text encoder that also knows what all texts have in common, so that a search can leave it out."""
+
+    def neutral_text(self) -> Vector:
+        """The mean of the unit vectors of many unrelated words; (d,)."""

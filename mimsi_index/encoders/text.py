@@ -13,7 +13,12 @@ from tokenizers import Tokenizer
 from mimsi_index.arrays import Matrix
 from mimsi_index.encoders.sources import TOKENIZER
 
-EMBEDDINGS = "embeddings.npy"
+EMBEDDINGS, NEUTRAL = "embeddings.npy", "neutral.npy"
+EVERYDAY_WORDS = """
+    man worker hair classroom pig penguin snake elephant mouse forest mushroom jungle volcano river soil fog dawn
+    spring tower warehouse museum bathroom gate highway dam courtyard bicycle rocket weapon bed clock bag newspaper
+    piano hat trash salad wine surfing sleeping travel diagram pattern aerial glass fur green dark wet urban
+"""
 _LENGTH = 64
 _MOST_CHARACTERS = 4096  # far more than 63 word pieces hold
 _END = 1  # also the padding
