@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from mimsi_index.arrays import NO_ROWS, Bags, Mask, Rows, offsets_of, positions_in
+from mimsi_index.arrays import NO_ROWS, Bags, Mask, Matrix, Rows, offsets_of, positions_in
 from mimsi_index.engine import examples, verdicts
 from mimsi_index.engine.recall import Slot
 from mimsi_index.engine.view import View
@@ -40,7 +40,7 @@ class Examples:
     positive: Mask
     negative: Mask
 
-    def densest(self, positive: Mask, negative: Mask, threads: int) -> Rows:
+    def densest(self, positive: Mask, negative: Mask | Matrix, threads: int) -> Rows:
         return prototype_regions(self.bags, positive, negative, sigma_of(self.bags), threads)
 
 
@@ -53,7 +53,11 @@ def judged(view: View, subject: Subject) -> verdicts.Verdicts:
 
 def lots(view: View, rows: Rows) -> Rows:
     """A random number for each row that depends on its id alone, so that samples and folds survive a rebuild."""
-    return np.array([xxh3_64_intdigest(name.encode()) >> 1 for name in view.ids(rows)], np.int64)
+
+    def draw() -> Rows:
+        return np.array([xxh3_64_intdigest(name.encode()) >> 1 for name in view.ids(rows)], np.int64)
+
+    return view.cached("lots", None, rows.tobytes(), draw)
 
 
 def current(view: View, subject: Subject) -> Region:
@@ -69,11 +73,13 @@ def current(view: View, subject: Subject) -> Region:
     slot = Slot(view, Region, Table.STATES, (subject.number, b"prototype"))
     if stored := slot.get(holds):
         return stored
-    if subject.settings.get("method") == "lnp":
-        found = gather(view, [subject], EXACT_IMAGES)
-    else:
-        found = gather(view, [subject], _QUICK_IMAGES, _background(view, subject))
-    (position,) = found.densest(found.positive, found.negative, view.engine.threads)
+    exact = subject.settings.get("method") == "lnp"
+    background = NO_ROWS if exact else _background(view, subject)
+    found = gather(view, [subject], EXACT_IMAGES if exact else _QUICK_IMAGES, background)
+    # Some of the background may show the concept, so all of it weighs no more than the positives.
+    doubt = min(1, np.count_nonzero(found.positive) / max(1, len(background)))
+    negative = found.negative * np.where(np.isin(found.rows, background), doubt, 1)[:, None]
+    (position,) = found.densest(found.positive, negative, view.engine.threads)
     bag = np.searchsorted(found.bags.offsets, position, "right") - 1
     place = found.places[bag] + position - found.bags.offsets[bag]
     return slot.put(Region(subject.changed_at, header.vectors_at, int(found.rows[bag]), int(place)))

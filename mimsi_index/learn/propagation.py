@@ -16,6 +16,8 @@ SURVIVAL = 0.99
 _NUMPY_PRODUCTS = 60_000
 _DENSE_ROWS = 200
 _STEPS_A_CHECK = 3
+_PLAIN_STEPS = 25
+_RESIDUAL = 1e-7
 
 
 def mixed(global_links: Links, prototype_links: Links, alpha: float) -> Links:
@@ -109,7 +111,7 @@ def harmonic_scores(graph: Links | csr_array, labels: Matrix, judged: Mask, *, s
     - A group that no link leads out of makes the system singular. Its images score the share of yes among the
       judged, or 0 in a column without a no.
 
-    Solved directly up to a few hundred unjudged rows, else by a Krylov method from `start`, O(n k c) a step.
+    Solved directly up to a few hundred unjudged rows, else by iterating from `start`, O(n k c) a step.
     """
     matrix = transitions(graph) if isinstance(graph, Links) else graph
     scores = np.array(labels, np.float64).reshape(len(labels), -1)
@@ -142,15 +144,20 @@ def _reaching(matrix: csr_array, targets: Mask) -> Mask:
 
 def _solution(inner: csr_array, sources: np.ndarray, guess: np.ndarray) -> np.ndarray:
     """The (u, c) solution of `(I - inner) f = sources`."""
+    if len(sources) <= _DENSE_ROWS:
+        return np.linalg.solve(np.eye(len(sources)) - inner.toarray(), sources)
+    solution, goal = guess.astype(np.float64), _RESIDUAL * np.linalg.norm(sources, axis=0)
+    for step in range(_PLAIN_STEPS):  # where most images are judged, these settle all columns at once
+        previous, solution = solution, inner @ solution + sources
+        if step % _STEPS_A_CHECK == 0 and not (unsettled := np.linalg.norm(solution - previous, axis=0) > goal).any():
+            return solution
     from scipy.sparse import eye_array
     from scipy.sparse.linalg import bicgstab, lgmres
 
     system = eye_array(len(sources), format="csr") - inner
-    if len(sources) <= max(_DENSE_ROWS, min(20 * sources.shape[1], 2000)):
-        return np.linalg.solve(system.toarray(), sources)
-    solution = np.empty_like(sources)
-    for column, (source, first) in enumerate(zip(sources.T, guess.T, strict=True)):
-        solution[:, column], failed = bicgstab(system, source, first, rtol=1e-8, maxiter=1000)
-        if failed:  # BiCGSTAB is the faster, but breaks down on some graphs, such as chains
-            solution[:, column] = lgmres(system, source, first, rtol=1e-8)[0]
+    for column in np.flatnonzero(unsettled):
+        source, first = sources[:, column], solution[:, column]
+        found, failed = bicgstab(system, source, first, rtol=_RESIDUAL, maxiter=1000)
+        # BiCGSTAB is the faster, but breaks down on some graphs, such as chains.
+        solution[:, column] = lgmres(system, source, first, rtol=_RESIDUAL)[0] if failed else found
     return solution

@@ -25,12 +25,12 @@ def sigma_of(bags: Bags) -> float:
     return _SIGMA_SHARE * float(np.median(apart)) if len(apart) else 1.0
 
 
-def log_densities(candidates: Matrix, bags: Bags, positive: Mask, negative: Mask, sigma: float) -> Matrix:
+def log_densities(candidates: Matrix, bags: Bags, positive: Mask, negative: Mask | Matrix, sigma: float) -> Matrix:
     """The log diverse density of (c, d) candidates under m labellings of n bags, given as (n, m) masks; (c, m).
 
     A region matches with probability `exp(-L1^2 / sigma^2)`. A positive bag gives the chance that some region
     matches, a negative bag that none does; each is at least FLOOR, so that no one bag can veto a candidate.
-    Costs O(c regions d + c n m): the labellings share the distances.
+    In place of a mask, `negative` may weigh each bag. Costs O(c regions d + c n m): the labellings share the distances.
     """
     densities = np.zeros((len(candidates), positive.shape[1]))
     for part, block in _blocks(bags, _PAIRS_A_BLOCK // len(candidates)):
@@ -47,7 +47,7 @@ def log_densities(candidates: Matrix, bags: Bags, positive: Mask, negative: Mask
     return densities.astype(np.float32)
 
 
-def prototype_regions(bags: Bags, positive: Mask, negative: Mask, sigma: float, threads: int = 1) -> Rows:
+def prototype_regions(bags: Bags, positive: Mask, negative: Mask | Matrix, sigma: float, threads: int = 1) -> Rows:
     """Eq. 2: for each of m labellings, given as (n, m) masks, the densest region of its positive bags.
 
     Returns (m,) positions in `bags.regions`, -1 for a labelling without a positive.

@@ -13,7 +13,7 @@ Palette = tuple[tuple[float, ...], ...]
 FINE_LAB: Palette = ((20, 40, 60, 80), (-18, -6, -2, 2, 6, 18), (-20, -7, 0.5, 7, 18, 35))
 COARSE_LAB: Palette = ((25, 50, 75), (-6, 4, 18), (-15, -4, 7, 25))
 HSV: Palette = (tuple(range(21, 245, 21)), (85, 170), (64, 128, 192))
-_HUE_TURN = 10  # so that red lies inside a bin
+HUE_TURN = 10  # so that red lies inside a bin
 
 _ENCODED = np.arange(256) / 255
 _LINEAR = np.where(_ENCODED > 0.04045, ((_ENCODED + 0.055) / 1.055) ** 2.4, _ENCODED / 12.92).astype(np.float32)
@@ -32,7 +32,7 @@ def lab_of(rgb: Codes) -> Matrix:
 def turned(hsv: Codes) -> Codes:
     """Pillow's (h, w, 3) HSV bytes as the (3, h, w) channels that the HSV palette divides."""
     channels = hsv.transpose(2, 0, 1).copy()
-    channels[0] += _HUE_TURN
+    channels[0] += HUE_TURN
     return channels
 
 

@@ -14,7 +14,7 @@ KMEANS_STEPS = 4
 MERGE_COST = 0.007
 _LIKE_COLORS = 12
 SMALLEST = 1 / 25
-_SAMPLE_STEP = 7
+SAMPLE_STEP = 7
 
 
 def segment(lab: Matrix) -> Regions:
@@ -44,7 +44,7 @@ def segment(lab: Matrix) -> Regions:
 def _color_classes(lab: Matrix) -> tuple[Rows, Matrix]:
     """The (h, w) classes and (CLASSES, 3) centres of k-means on a sample, started from evenly ranked lightness."""
     pixels = lab.reshape(3, -1)
-    sample = pixels[:, ::_SAMPLE_STEP].copy()
+    sample = pixels[:, ::SAMPLE_STEP].copy()
     ranks = (np.arange(CLASSES) * 2 + 1) * sample.shape[1] // (2 * CLASSES)
     centers = sample.T[np.argsort(sample[0], kind="stable")[ranks]]
 

@@ -10,8 +10,8 @@ from mimsi_index.encoders.classic.regions import Regions
 
 LEVELS = 4
 GREYS = 32
-_FAINTEST = 0.02
-_STRENGTHS = tuple(2.0 ** np.arange(-1.5, 4))
+FAINTEST = 0.02
+STRENGTHS = tuple(2.0 ** np.arange(-1.5, 4))
 _GREY, _OTHER = np.indices((GREYS, GREYS)).reshape(2, -1)
 _GAP = np.abs(_GREY - _OTHER)
 
@@ -44,18 +44,18 @@ def haar_bands(channels: Matrix) -> Matrix:
 def log_energies(bands: Matrix) -> Matrix:
     """The logarithm of each band's root mean square, which follows the strong edges; (LEVELS, 3, c)."""
     flat = bands.reshape(*bands.shape[:3], -1)
-    return np.log(np.sqrt(np.vecdot(flat, flat) / flat.shape[-1]) + _FAINTEST)
+    return np.log(np.sqrt(np.vecdot(flat, flat) / flat.shape[-1]) + FAINTEST)
 
 
 def log_grains(bands: Matrix, regions: Regions) -> Matrix:
     """The logarithm of each band's squared mean root, which follows the grain; (count, LEVELS, 3, c)."""
     means = [regions.means(np.sqrt(np.abs(band))) for level in bands for band in level]
-    return np.log(np.stack(means, 1) ** 2 + _FAINTEST).reshape(-1, *bands.shape[:3])
+    return np.log(np.stack(means, 1) ** 2 + FAINTEST).reshape(-1, *bands.shape[:3])
 
 
 def edge_histogram(across: Matrix, down: Matrix) -> Vector:
     """The share of one level's coefficients at each of 7 strengths and 7 slopes, the same for a mirror image."""
-    strength = quantized(np.sqrt(across * across + down * down)[None], (_STRENGTHS,))
+    strength = quantized(np.sqrt(across * across + down * down)[None], (STRENGTHS,))
     slope = (np.arctan2(down, np.abs(across)) * (6 / np.pi) + 3.5).astype(np.uint8)
     return (np.bincount((strength * 7 + slope).ravel(), minlength=49) / strength.size).astype(np.float32)
 

@@ -1,0 +1,43 @@
+"""The speed of the classic encoder beside a plain scikit-image version of the same steps.
+
+python -m tools.classic
+"""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from pathlib import Path
+
+from mimsi_index import Encoder, Index
+from mimsi_index.encoders.classic import ClassicEncoder
+from mimsi_index.images import decode
+from tools import datasets
+from tools.classic_plain import PlainEncoder
+from tools.report import milliseconds, table
+
+IMAGES = 200
+
+
+def main() -> None:
+    paths = datasets.corel5k().paths[::20][:IMAGES]
+    pictures = [decode(path, ClassicEncoder().size) for path in paths]
+    rows = []
+    for features in "both", "paper2":
+        encoders = ClassicEncoder(features), PlainEncoder(features)
+        alone = [1000 / milliseconds(lambda i, own=own: own.encode(pictures[i]), IMAGES) for own in encoders]
+        added = [_adding(own, paths) for own in encoders]
+        rows += [[features, "`encode`, one core", *alone, alone[0] / alone[1]]]
+        rows += [[features, "`add`, all cores", *added, added[0] / added[1]]]
+    table("Images a second", ["features", "step", "classic", "scikit-image", "ratio"], rows, digits=1)
+
+
+def _adding(encoder: Encoder, paths: list[Path]) -> float:
+    with tempfile.TemporaryDirectory() as folder, Index.create(Path(folder, "index"), encoder) as index:
+        index.add(paths[:2])  # so that neither pays for the imports
+        start = time.perf_counter()
+        return index.add(paths[2:]).added / (time.perf_counter() - start)
+
+
+if __name__ == "__main__":
+    main()
