@@ -8,13 +8,14 @@ from pathlib import Path
 
 import lmdb
 
-from mimsi_index.errors import Damaged
+from mimsi_index.errors import Damaged, InvalidInput
 from mimsi_index.store import folder
 
 # Address space, not disk. Windows may allocate a map in full, so it starts small there and grows.
 MAP_SIZE = 1 << 36 if os.name == "posix" else 1 << 30
 _SMALL_MAP_SIZE = 1 << 28  # for a process whose address space is limited
 _WALKS = 3
+_FORK_PATIENCE = 10  # seconds
 
 
 def open_lmdb(directory: Path, *, frozen: bool = False, sync: bool = True, holding: int = 0) -> lmdb.Environment:
@@ -59,6 +60,8 @@ class Environment:
         self._changed = threading.Condition(self._lock)
         self._users: list[int] = []  # a thread for each open transaction
         self._resizing = 0
+        self._forking = False
+        self._forked_busy = False
         self._retired = False
         # A writer killed before it could `pad` leaves a short file too, but a sound one.
         if self._is_short() and (status.st_size < 2 * self._page_size or self.flaws()):
@@ -83,7 +86,7 @@ class Environment:
         """Call before using `lmdb`, and `leave` after. False if it is too late for that."""
         thread = threading.get_ident()
         with self._lock:
-            while self._resizing and thread not in self._users:
+            while (self._resizing or self._forking) and thread not in self._users:
                 self._changed.wait()
             if self._retired:
                 return False
@@ -93,7 +96,7 @@ class Environment:
     def leave(self, thread: int) -> None:
         with self._lock:
             self._users.remove(thread)
-            if self._resizing:
+            if self._resizing or self._forking:
                 self._changed.notify_all()
             if self._retired and not self._users:
                 self.lmdb.close()
@@ -105,7 +108,28 @@ class Environment:
             if not self._users and not self._resizing:
                 self.lmdb.close()
 
-    def begin(self, write: bool) -> lmdb.Transaction:
+    def before_fork(self) -> None:
+        """Let other threads' transactions end. In a child, py-lmdb would wait for them for ever before it closes."""
+        own = {threading.get_ident()}
+        with self._lock:
+            self._forking = self._forked_busy = True
+            if self._changed.wait_for(lambda: not self._resizing and own.issuperset(self._users), _FORK_PATIENCE):
+                self._forked_busy = False
+
+    def after_fork(self) -> None:
+        with self._lock:
+            self._forking = False
+            self._changed.notify_all()
+
+    def close_in_child(self) -> None:
+        if self._forked_busy:
+            raise InvalidInput(
+                f"This process was forked while another thread was in a long call on {self.directory.parent}. "
+                'Fork between calls, or start processes by "spawn".'
+            )
+        self.lmdb.close()
+
+    def begin(self, *, write: bool) -> lmdb.Transaction:
         if write:
             self.lmdb.reader_check()  # a killed reader would keep old pages from being reused
             self._make_room()
@@ -117,6 +141,9 @@ class Environment:
             except lmdb.ReadersFullError:
                 if not self.lmdb.reader_check():
                     raise
+
+    def last_commit(self) -> int:
+        return self.lmdb.info()["last_txnid"]
 
     def pad(self) -> None:
         """LMDB does not write last pages that it freed at once. Adding them keeps a short file a sign of damage."""
@@ -134,7 +161,7 @@ class Environment:
                     found = verify(str(self.directory))
                 except VerifyError as error:
                     found = [str(error)]
-                if not found or self.lmdb.info()["last_txnid"] == pin.id():  # else the walk may have met a commit
+                if not found or self.last_commit() == pin.id():  # else the walk may have met a commit
                     break
         return found
 

@@ -139,13 +139,14 @@ def explain(folder: Path, error: Exception) -> MimsiError:
         return Damaged(f"{folder} is damaged: a stored value fails its checksum. Run `mimsi verify` to learn which.")
     if isinstance(error, lmdb.CorruptedError | lmdb.InvalidError | lmdb.PageNotFoundError | lmdb.VersionMismatchError):
         return Damaged(f"The data file of {folder} is damaged. Restore the index from a backup.")
-    if isinstance(error, lmdb.ReadonlyError | PermissionError) or getattr(error, "errno", None) == errno.EROFS:
+    code = error.code if isinstance(error, lmdb.Error) else getattr(error, "errno", None)
+    if code in (errno.EACCES, errno.EPERM, errno.EROFS):
         return StorageError(
             f"{folder} cannot be written. If nothing else writes to it, read it with frozen=True (--frozen)."
         )
     if isinstance(error, lmdb.LockError):
         return StorageError(f"{folder} cannot be locked. Share an index only within one host and one pid namespace.")
-    full = isinstance(error, lmdb.DiskError) or getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    full = code in (errno.ENOSPC, errno.EDQUOT)
     if full or (folder.is_dir() and shutil.disk_usage(folder).free < _LOW_SPACE):  # LMDB calls a short write EIO
         return StorageError(f"The disk that holds {folder} is full. Free some space and try again; nothing was lost.")
     return StorageError(f"{folder} could not be read or written ({error}). Nothing was lost.")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import lmdb
 
-from mimsi_index.errors import Damaged, InvalidInput
+from mimsi_index.errors import Busy, Damaged, InvalidInput
 from mimsi_index.store import codec, folder
 from mimsi_index.store.environment import Environment, open_lmdb
 from mimsi_index.store.locks import FolderLock
@@ -24,6 +24,7 @@ _EMPTY_SIZE = 3 * mmap.PAGESIZE  # all that a creation killed halfway can leave
 
 # LMDB refuses a second open of a directory in one process.
 _stores: dict[Path, Store] = {}
+_inherited: dict[Path, Environment] = {}  # the parent's, in a forked child, until it opens its own
 _opening = threading.RLock()  # a fork waits for it, so that no child inherits a directory half opened
 
 
@@ -36,7 +37,6 @@ class Store:
         self._pointer_file = str(path / folder.POINTER)
         self._handles = 0
         self._environment: Environment | None = None
-        self._inherited: Environment | None = None  # the parent's, in a forked child that has not reopened yet
         self._last_header: tuple[bytes, Header, bool] | None = None
         self.write_lock = FolderLock(path / folder.WRITE_LOCK)
         self.upkeep_lock = FolderLock(path / folder.UPKEEP_LOCK)  # always taken before the write lock
@@ -90,7 +90,7 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """A snapshot of everything committed so far. Its header is shared: do not change it."""
-        with self._entered() as environment, environment.begin(False) as txn:
+        with self._entered() as environment, self._snapshot(environment) as txn:
             sealed = bytes(txn.get(_HEADER) or b"")
             last = self._last_header
             if last is None or last[0] != sealed:
@@ -105,7 +105,7 @@ class Store:
     def write(self, timeout: float) -> Iterator[Transaction]:
         """Commits to disk at the end of the block, or changes nothing if the block raises."""
         with folder.explained(self.path), self.write_lock.hold(timeout), self._entered() as environment:
-            with environment.begin(True) as txn:
+            with environment.begin(write=True) as txn:
                 sealed = bytes(txn.get(_HEADER) or b"")
                 transaction = Transaction(txn, self._parse(sealed), environment.origin)
                 if transaction.header.learned != LEARNED:
@@ -137,6 +137,19 @@ class Store:
         finally:
             environment.leave(thread)
 
+    def _snapshot(self, environment: Environment) -> lmdb.Transaction:
+        """A writer killed at the very end of its commit leaves it on disk, but hidden until someone takes its lock.
+
+        Taking it now means that what a reader sees after a crash is final.
+        """
+        txn = environment.begin(write=False)
+        if txn.id() == environment.last_commit():
+            return txn
+        txn.abort()
+        with suppress(Busy, OSError, lmdb.Error), self.write_lock.hold(0):  # if it is held, the writer is alive
+            environment.lmdb.begin(write=True).abort()
+        return environment.begin(write=False)
+
     def _is_current(self, environment: Environment) -> bool:
         return folder.read_pointer(self._pointer_file) == environment.pointer and environment.is_in_place()
 
@@ -144,6 +157,9 @@ class Store:
         with _opening:
             if self._environment is None or self._environment is outdated:  # else another thread was first
                 self._release()
+                if self.path in _inherited:
+                    _inherited[self.path].close_in_child()
+                    del _inherited[self.path]
                 pointer = folder.read_pointer(self._pointer_file)
                 try:
                     directory = folder.data_directory(self.path, pointer)
@@ -160,23 +176,38 @@ class Store:
             raise folder.too_new(self.path) from None
 
     def _release(self) -> None:
-        if self._inherited is not None:
-            self._inherited.lmdb.close()
         if self._environment is not None:
             self._environment.retire()
-        self._inherited = self._environment = None
+        self._environment = None
 
     def _forked(self) -> None:
         self.write_lock.disown()
         self.upkeep_lock.disown()
-        self._inherited, self._environment = self._environment or self._inherited, None
+        if self._environment is not None:
+            _inherited[self.path], self._environment = self._environment, None
 
 
-def _after_fork() -> None:
+def _before_fork() -> None:
+    _opening.acquire()
+    for environment in _environments():
+        environment.before_fork()
+
+
+def _after_fork_in_parent() -> None:
+    for environment in _environments():
+        environment.after_fork()
+    _opening.release()
+
+
+def _after_fork_in_child() -> None:
     for store in list(_stores.values()):
         store._forked()
     _opening.release()
 
 
+def _environments() -> list[Environment]:
+    return [store._environment for store in list(_stores.values()) if store._environment]
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)

@@ -1,0 +1,181 @@
+"""Kills, Ctrl-C and sharing, with real processes. `tools.soak` runs the same trials for longer."""
+
+import gc
+import os
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from mimsi_index import Busy, Index, InvalidInput
+from tests.collection import ColorEncoder, picture
+from tools.trials import kills, sharing
+from tools.trials.ledger import CONCEPT, KINDS, Ledger, search_files_from
+from tools.trials.processes import FORK, PATIENCE, finish, start
+
+
+@pytest.mark.parametrize("trial", [kills.kill, kills.interrupt])
+def test_a_call_cut_short_loses_nothing_and_stores_no_half(tmp_path, trial):
+    with search_files_from(100):
+        outcomes = trial(tmp_path / "cut.mimsi", 24)
+    assert [outcomes[kind, "cut short"] for kind in KINDS] == [6] * 4
+
+
+def test_four_writers_and_four_readers_beside_maintenance(tmp_path):
+    with search_files_from(100):
+        counts = sharing.share(tmp_path / "shared.mimsi", rounds=6)
+    assert counts["writes"] == 144
+    assert counts["reads"] and counts["compact"] and counts["backup"]
+
+
+def hold_the_write_lock(path, holding):
+    with Index.open(path) as index, index._engine.write() as view:
+        view.header.count = 0
+        holding.set()
+        signal.pause()
+
+
+def test_readers_do_not_wait_for_a_writer_and_its_lock_dies_with_it(tmp_path):
+    path, holding = tmp_path / "held.mimsi", FORK.Event()
+    Ledger.create(path).close()
+    writer = start(hold_the_write_lock, path, holding)
+    try:
+        assert holding.wait(PATIENCE)
+        with Index.open(path, timeout=0.01) as index:
+            assert Ledger().matches(index)
+            Ledger().require_sound(index)
+            index.backup(tmp_path / "backup")
+            with pytest.raises(Busy, match="another writer"):
+                index.feedback(CONCEPT, "5")
+            writer.kill()
+            writer.join()
+            index.feedback(CONCEPT, "5")
+    finally:
+        writer.kill()
+
+
+def test_children_forked_while_other_threads_read_and_write_can_write(index):
+    stop = threading.Event()
+
+    def repeat(call, *arguments):
+        while not stop.is_set():
+            call(*arguments)
+
+    with ThreadPoolExecutor() as threads:
+        busy = [threads.submit(repeat, index.update, "i0", {"a": 1}), threads.submit(repeat, index.ids)]
+        codes = [finish(start(os_exit_after, index.update, f"i{n}", {"child": True})) for n in range(10)]
+        stop.set()
+    assert [future.exception() for future in busy] == [None, None]
+    assert codes == [0] * 10
+    assert len(index.ids(where={"child": True})) == 10
+
+
+def os_exit_after(call, *arguments):
+    call(*arguments)
+    os._exit(0)  # or the child would wait for the threads of its parent's executor
+
+
+def test_a_child_forked_during_an_endless_call_gets_an_error_and_does_not_hang(index, monkeypatch):
+    monkeypatch.setattr("mimsi_index.store.environment._FORK_PATIENCE", 0.01)
+    inside, forked = threading.Event(), threading.Event()
+
+    def write():
+        with index._engine.write():
+            inside.set()
+            forked.wait(PATIENCE)
+
+    def read():
+        with pytest.raises(InvalidInput, match="spawn"):
+            len(index)
+        index.close()
+
+    thread = threading.Thread(target=write)
+    thread.start()
+    assert inside.wait(PATIENCE)
+    code = finish(start(read))
+    forked.set()
+    thread.join()
+    assert code == 0
+
+
+def test_a_lock_does_not_live_on_in_its_holders_child(index):
+    finished, ready = FORK.Event(), FORK.Event()
+
+    def fork_and_die():
+        with index._engine.store.write_lock.hold(1):
+            if not os.fork():
+                ready.set()
+                finished.wait(PATIENCE)
+            os._exit(0)
+
+    child = start(fork_and_die)
+    try:
+        assert ready.wait(PATIENCE)
+        with Index.open(index.path, timeout=10) as other:
+            assert other.feedback("x", "i1").relevant == 1
+    finally:
+        finished.set()
+        finish(child)
+
+
+def test_the_map_grows_under_a_process_that_only_reads(tmp_path, monkeypatch, collection):
+    monkeypatch.setattr("mimsi_index.store.environment.MAP_SIZE", 1 << 19)
+
+    def fill(index):
+        for place in range(120):
+            index.add_vectors(place, collection.vectors[place], metadata={"text": "x" * 20_000})
+
+    with Index.create(tmp_path / "growing.mimsi", encoder="vectors") as index:
+        with index.bulk():
+            assert finish(start(fill, index)) == 0
+            assert len(index) == 120
+        assert index.info().bytes > 4 << 19
+        assert index.verify() == []
+
+
+def test_processes_that_create_one_index_at_once_share_it(tmp_path, collection):
+    path, barrier = tmp_path / "raced.mimsi", FORK.Barrier(4)
+
+    def create(place):
+        barrier.wait(PATIENCE)
+        with Index.create(path, encoder="vectors", exist_ok=True) as index:
+            collection.add_to(index, [place])
+
+    assert [finish(child) for child in [start(create, place) for place in range(4)]] == [0] * 4
+    with Index.open(path) as index:
+        assert sorted(index.ids()) == collection.ids[:4]
+
+
+def test_200_indexes_are_open_on_one_encoder(tmp_path):
+    encoder, before = ColorEncoder(), psutil.Process().num_fds()
+    indexes = [Index.create(tmp_path / f"{number}.mimsi", encoder) for number in range(200)]
+    for number, index in enumerate(indexes):
+        index.add_images([number], [picture("red", number)])
+    assert [index.query("red")[0].id for index in indexes] == list(map(str, range(200)))
+    assert psutil.Process().num_fds() - before <= 3 * 200 + 8
+    for index in indexes:
+        index.close()
+
+
+def test_1000_opens_and_closes_leak_nothing(tmp_path):
+    path, process = tmp_path / "reopened.mimsi", psutil.Process()
+
+    def cycle(times):
+        for time in range(times):
+            index = Index.open(path)
+            assert index.query(like="3", k=1)
+            if time % 10:  # the others are left to the garbage collector
+                index.close()
+        del index
+        gc.collect()
+        return process.num_fds(), process.num_threads(), process.memory_info()
+
+    with search_files_from(100):
+        Ledger.create(path).close()
+        files, threads, memory = cycle(50)
+        later_files, later_threads, later_memory = cycle(1000)
+    assert later_files <= files and later_threads <= threads
+    assert later_memory.rss - memory.rss < 4 << 20
+    assert later_memory.vms - memory.vms < 64 << 20

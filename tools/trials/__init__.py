@@ -1,0 +1,1 @@
+"""Trials of durability. The tests run each briefly, and `tools.soak` at length. They need `fork`."""
