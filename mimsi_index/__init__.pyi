@@ -1,7 +1,9 @@
+from .encoders.protocol import CenteredTextEncoder as CenteredTextEncoder
 from .encoders.protocol import Encoder as Encoder
 from .encoders.protocol import Encoding as Encoding
 from .encoders.protocol import TextEncoder as TextEncoder
 from .engine.clusters.definition import ClusterSettings as ClusterSettings
+from .engine.files.reencoding import ReencodeReport as ReencodeReport
 from .errors import Busy as Busy
 from .errors import Damaged as Damaged
 from .errors import InvalidInput as InvalidInput

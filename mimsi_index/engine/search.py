@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, positions_in
-from mimsi_index.engine import checks, examples, fields, filters, ranking, scoring, similarity, subjects
+from mimsi_index.engine import checks, clusters, examples, fields, filters, ranking, scoring, similarity, subjects
 from mimsi_index.engine.combination import Combined
 from mimsi_index.engine.ranking import Ranking, Taught
 from mimsi_index.engine.view import View
@@ -53,16 +53,14 @@ def search(view: View, query: Query) -> Hits:
     if not view.header.count:
         return Hits()
     if query.within is not None:
-        from mimsi_index.engine import clusters
-
         allowed = clusters.beside(view, query.within, liked[0], view.live if allowed is None else allowed)
     chosen, terms = _choose(view, query, names, liked)
     if query.unjudged:
         allowed = ranking.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
     rows, scores = chosen.top(end, allowed) if query.group_by is None else _grouped(view, query, chosen, end, allowed)
-    if lowest is not None:
-        end = int(np.count_nonzero(scores >= lowest))
-    rows, scores = rows[offset:end], scores[offset:end]
+    page = offset + np.argsort(-scores[offset:end], kind="stable")  # a ranking found in tiers is sorted within each
+    page = page if lowest is None else page[scores[page] >= lowest]
+    rows, scores = rows[page], scores[page]
     judgments = None
     if terms:  # a hit that was judged for the first term can only be relevant
         judgments = [judged or None for judged in positions_in(terms[0].judged, rows)[1].tolist()]
@@ -78,7 +76,8 @@ def _choose(view: View, query: Query, names: list[str], liked: list[examples.Exa
     if query.measure is not None:
         if not alone:
             raise InvalidInput("measure= compares with one example. Leave out the text and the other terms.")
-        return similarity.Measured(view, liked[0], query.measure), []
+        emphasis = None if query.within is None else clusters.emphasis(view, query.within, liked[0])
+        return similarity.Measured(view, liked[0], query.measure, emphasis), []
     taught = None
     if len(liked) == 1 and liked[0].row is not None and not unliked:
         taught = subjects.find(view, subjects.EXAMPLE, str(liked[0].row))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Rows, Vector, chunks
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks
 from mimsi_index.engine import nearby, ranking
 from mimsi_index.engine.examples import Example
 from mimsi_index.engine.view import CHUNK, SPACE_SAMPLE, View
@@ -71,7 +71,7 @@ class SimilarRegion:
 class Measured:
     """An exact scan under a named measure, on features scaled to [0, 1]. Scores are 1 / (1 + distance)."""
 
-    def __init__(self, view: View, example: Example, measure: str) -> None:
+    def __init__(self, view: View, example: Example, measure: str, emphasis: Matrix | None) -> None:
         from mimsi_index.learn import measures
 
         measure = measures.measure_named(measure)
@@ -83,7 +83,9 @@ class Measured:
         )
         center = statistics.scale(example.features.vectors)
         self._view = view
-        self._closeness = lambda rows: -measures.distances(view.txn.vectors(rows), center, statistics, measure)[:, 0]
+        self._closeness = lambda rows: (
+            -measures.distances(view.txn.vectors(rows), center, statistics, measure, emphasis)[:, 0]
+        )
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
         rows, closeness = _best(np.flatnonzero(self._view.live if allowed is None else allowed), k, self._closeness)
