@@ -17,7 +17,12 @@ def purge(view: View, rows: Rows) -> None:
     if not len(rows):
         return
     catalog.remove(view, rows[view.live[rows]])
-    for row, image in zip(rows.tolist(), view.records(rows), strict=True):
+    images = dict(zip(rows.tolist(), view.records(rows), strict=True))
+    if files := {row: image for row, image in images.items() if image.paths or image.digest}:
+        from mimsi_index.engine.files.paths import forget_paths
+
+        forget_paths(view, files)  # one that waits after a reencode is not live, but has paths
+    for row, image in images.items():
         txn.delete(Table.IDS, image.id.encode())
         if image.digest is not None and txn.get(Table.DIGESTS, image.digest) == row:
             txn.delete(Table.DIGESTS, image.digest)
@@ -68,6 +73,14 @@ def forget(view: View, user: str) -> int:
             txn.delete(Table.UNDONE, receipt)
     _finish(view, shared)
     return len(own)
+
+
+def purge_subject(view: View, kind: str, name: str) -> None:
+    """Erase a concept or a cluster set, and those merged into it, with their answers. Their receipts stay, empty."""
+    for number in subjects.absorbed(view, subjects.get(view, kind, name)):
+        if subject := subjects.numbered(view, number):
+            subjects.erase(view, subject)
+    _finish(view, set())
 
 
 def _used_by_others(view: View, subject: Subject, own: set[int]) -> bool:
