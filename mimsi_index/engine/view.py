@@ -134,7 +134,9 @@ class View:
             return NO_ROWS
         if since < self.header.refreshed_at:
             return None
-        entries = self.txn.scan(journal, start=since + 1)
-        return self.cached(
-            journal.name, since, latest, lambda: np.unique(np.concatenate([NO_ROWS, *(r for _, r in entries)])), room=16
-        )
+        through, rows = self.cache.get(journal.name, since)
+        if through != latest:
+            through, rows = (through, rows) if through is not None and through < latest else (since, NO_ROWS)
+            rows = np.unique(np.concatenate([rows, *(own for _, own in self.txn.scan(journal, start=through + 1))]))
+            self.remember(journal.name, since, latest, rows, room=128)
+        return rows

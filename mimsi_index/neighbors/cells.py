@@ -76,7 +76,7 @@ class Cells:
         code = _filling_a_byte(direction)
         if partition.metric == "l1":
             code /= np.float32(partition.scale)
-        return self._search(code, np.argsort(partition.centroids @ -direction), k, probes, allowed, 0)
+        return self._search(code, np.argsort(partition.products(-direction)), k, probes, allowed, 0)
 
     def _search(self, code: Vector, order: Rows, k: int, probes: int, allowed: Mask | None, doublings: int) -> Rows:
         """Scan the cells in `order`. While the later half of those scanned holds winners, scan as many again."""

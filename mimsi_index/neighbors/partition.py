@@ -54,9 +54,13 @@ class Partition:
         """Vectors as points of the cells' space."""
         return vectors - self.mean if self.axes is None else (vectors - self.mean) @ self.axes
 
+    def products(self, direction: Vector) -> Vector:
+        """Each centroid's inner product with a vector. Row by row, since waking BLAS's threads costs more."""
+        return np.vecdot(self.centroids, direction)
+
     def affinities(self, points: Matrix) -> Matrix:
         """(..., cells) scores of projected points that rank the cells by Euclidean distance, nearest highest."""
-        scores = points @ self.centroids.T
+        scores = self.products(points) if points.ndim == 1 else points @ self.centroids.T
         scores -= self._bias
         return scores
 
