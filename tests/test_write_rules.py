@@ -30,6 +30,7 @@ FACTS = {
     "feedback": lambda index, _: index.feedback("a phrase", "1", "2"),
     "feedback on an example": lambda index, _: index.feedback(like="0", relevant="4"),
     "label": lambda index, _: index.label({"1": "green"}, complete=True),
+    "import_labels": lambda index, files: index.import_labels(files / "labels.csv"),
     "undo": lambda index, _: index.undo(1),
     "undo_user": lambda index, _: index.undo_user("u1"),
     "forget": lambda index, _: index.forget("u1"),
@@ -64,6 +65,7 @@ def files(tmp_path_factory):
     (folder / "new").mkdir()
     picture("red", 98).save(folder / "new" / "red.png")
     picture("green", 97).save(folder / "scene.png")
+    (folder / "labels.csv").write_text("id,tag\n1,green\n")
     with Index.create(folder / "original.mimsi", ColorEncoder()) as index:
         index.add_images(range(16), map(load, range(16)))
         index.label({"0": "red", "2": "blue"}, user="u1")
@@ -106,10 +108,11 @@ def failing_commits(*, of_facts):
 @pytest.mark.parametrize("name", WRITES)
 def test_a_call_that_cannot_write_says_why_and_changes_nothing(index, files, name):
     before, call = facts(index), WRITES[name]
-    with Index.open(index.path, encoder=ColorEncoder(), readonly=True, loader=load) as reader:
-        pytest.raises(InvalidInput, call, reader, files).match("read-only")
-    with Index.open(index.path, encoder=ColorEncoder()) as closed, pytest.raises(InvalidInput, match="was closed"):
-        closed.close()
+    reader, closed = (Index.open(index.path, encoder=ColorEncoder(), readonly=own) for own in (True, False))
+    closed.close()
+    with reader, pytest.raises(InvalidInput, match="read-only"):
+        call(reader, files)
+    with pytest.raises(InvalidInput, match="was closed"):
         call(closed, files)
     with FolderLock(index.path / WRITE_LOCK).hold(0), pytest.raises(Busy):
         call(index, files)
