@@ -1,6 +1,6 @@
 """S1: images a second from files to a committed index, beside the same model in transformers and PyTorch.
 
-python -m tools.s1 [--images 96] [--fp32] [siglip] [dinov2]
+python -m tools.s1 [--images 64] [--fp32] [siglip] [dinov2]
 """
 
 from __future__ import annotations
@@ -75,7 +75,7 @@ def rate(work: Callable[[Sequence[Path]], None], files: Sequence[Path]) -> float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("encoders", nargs="*", default=["siglip", "dinov2"])
-    parser.add_argument("--images", type=int, default=96)
+    parser.add_argument("--images", type=int, default=64)
     parser.add_argument("--fp32", action="store_true", help='also time precision="fp32" on the small files')
     options = parser.parse_args()
     small, large = datasets.corel5k().paths[::7][: options.images], large_files(options.images)
