@@ -2,29 +2,31 @@
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mimsi_index.arrays import Bags, Features, Matrix
-from mimsi_index.engine import catalog, checks, ingest, refs
+from mimsi_index.encoders import Encoding
+from mimsi_index.engine import catalog, checks, ingest, nearby, refs
 from mimsi_index.engine.view import View
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.results import Box
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Example:
     """One image's features. `row` is set if it is an indexed image, whole."""
 
     features: Features
     row: int | None = None
     boxes: Matrix | None = None
+    is_region: bool = False  # one stored region stands in for a crop
 
 
 def listed(like: Any) -> list[Any]:
@@ -45,18 +47,22 @@ def resolve(view: View, like: Any, box: Box | None = None) -> Example:
         like = Path(like).expanduser()
         if not like.exists():
             raise NotFound(f"{like} is not in {view.engine.path.name}, and there is no such file.")
-    elif isinstance(like, list | tuple) or (isinstance(like, np.ndarray) and _is_vector(view, like)):
+    elif isinstance(like, list | tuple | Encoding) or (isinstance(like, np.ndarray) and _is_vector(view, like)):
         if box is not None:
             raise InvalidInput("A vector has no box. Pass a picture or an indexed image with box=.")
-        return _vector(view, like)
+        return _given(view, like) if isinstance(like, Encoding) else _vector(view, like)
     return _encoded(view, like, box)
 
 
 def whole(view: View, examples: Sequence[Example]) -> Features:
-    """The examples in the shape of the index's images: a bare vector stands in for its own bag."""
-    return Features.join(
-        [catalog.fit_to(view.header.encoder, example.features, view.engine.path) for example in examples]
-    )
+    """The examples in the shape of the index's images. A bare vector borrows the bag of the image nearest to it."""
+    encoder, parts = view.header.encoder, []
+    for features in (example.features for example in examples):
+        if features.bags is None and encoder.region_dimension:
+            nearest = nearby.nearest(view, features.vectors[0], 1)[0]
+            features = Features(features.vectors, view.txn.bags(nearest)) if len(nearest) else features
+        parts.append(features)
+    return Features.join(parts)
 
 
 def _is_vector(view: View, array: np.ndarray) -> bool:
@@ -78,11 +84,17 @@ def _vector(view: View, values: Any) -> Example:
 def _encoded(view: View, source: Any, box: Box | None) -> Example:
     from mimsi_index import images
 
-    record = view.header.encoder
-    encoder = view.engine.encoder(record)
+    encoder = view.engine.encoder(view.header.encoder)
     picture = images.decode(source, encoder.size, box=box)
-    features, boxes = ingest.from_encodings([encoder.encode(picture)], record.metric)
-    return Example(features if record.region_dimension else Features(features.vectors), None, boxes)
+    return _given(view, encoder.encode(picture))
+
+
+def _given(view: View, encoding: Encoding) -> Example:
+    record = dataclasses.replace(view.header.encoder)  # the first vectors fix the shape, and these are not stored
+    features, boxes = ingest.from_encodings([encoding], record.metric)
+    if features.bags is None or not record.region_dimension:
+        return _vector(view, features.vectors)
+    return Example(catalog.fit_to(record, features, view.engine.path), None, boxes)
 
 
 def _indexed(view: View, row: int, box: Box | None) -> Example:
@@ -95,13 +107,13 @@ def _indexed(view: View, row: int, box: Box | None) -> Example:
 
     try:
         view.engine.encoder(view.header.encoder)
-        return _encoded(view, pictures.picture(view.engine, view.records(rows)[0]), box)
+        return _encoded(view, pictures.source(view.engine, view.records(rows)[0]), box)
     except (InvalidInput, NotFound):
         if features.bags is None or not (outlines := view.txn.boxes(rows)[0]).any():
             raise
     region = features.bags.regions[[overlaps(outlines, box).argmax()]]
     fits = region.shape == features.vectors.shape
-    return Example(Features(region if fits else features.vectors, Bags.of([region])))
+    return Example(Features(region if fits else features.vectors, Bags.of([region])), is_region=True)
 
 
 def overlaps(outlines: Matrix, box: Box) -> Matrix:

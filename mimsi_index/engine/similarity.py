@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks, unit
 from mimsi_index.engine import nearby, ranking
 from mimsi_index.engine.examples import Example
 from mimsi_index.engine.view import CHUNK, SPACE_SAMPLE, View
@@ -14,6 +15,7 @@ from mimsi_index.neighbors import exact
 from mimsi_index.results import Box
 
 _REGION_CANDIDATES = 600
+_MEAN_SAMPLE = 512
 
 
 class Similar:
@@ -31,41 +33,50 @@ class Similar:
 
 
 class SimilarRegion:
-    """An image scores by whichever is closest to the example: one of its regions, or the image as a whole."""
+    """An image scores by whichever is closest to the example: one of its regions, or the image as a whole.
+
+    Cosines are taken from the collection's means: what all pictures share would drown a small object.
+    """
 
     def __init__(self, view: View, example: Example) -> None:
-        self._view = view
+        self._view, self._metric = view, view.header.encoder.metric
         vectors, bags = example.features.vectors, example.features.bags
         assert bags is not None
-        self._comparable = vectors.shape[1] == bags.regions.shape[1]
-        self._region = vectors[0] if self._comparable else bags.regions.mean(0)
+        self._vector_mean, self._region_mean = view.cached("means", None, view.space_stamp, lambda: _means(view))
+        self._whole = vectors[0] if vectors.shape[1] == bags.regions.shape[1] and not example.is_region else None
+        offset = bags.regions.mean(0) - self._region_mean if self._whole is None else self._whole - self._vector_mean
+        self._probe, self._query = self._region_mean + offset, self._scaled(offset)
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
         view = self._view
-        rows = nearby.region_candidates(view, self._region, max(_REGION_CANDIDATES, 4 * k), allowed)
-        if self._comparable:
-            rows = np.union1d(rows, nearby.nearest(view, self._region, k, allowed)[0])
+        rows = nearby.region_candidates(view, self._probe, max(_REGION_CANDIDATES, 4 * k), allowed)
+        if self._whole is not None:
+            rows = np.union1d(rows, nearby.nearest(view, self._whole, k, allowed)[0])
         rows, closeness = _best(rows, k, self._closeness)
         return rows, _score(view, closeness)
 
     def regions(self, rows: Rows) -> Sequence[Box | None]:
         closeness, offsets = self._by_region(rows)
-        places = [closeness[start:end].argmax() for start, end in zip(offsets[:-1], offsets[1:], strict=True)]  # noqa: RUF007
+        places = [closeness[start:end].argmax() for start, end in itertools.pairwise(offsets)]
         return ranking.boxes(self._view, rows, np.array(places, np.int64))
 
     def _closeness(self, rows: Rows) -> Vector:
         closeness, offsets = self._by_region(rows)
         best = np.maximum.reduceat(closeness, offsets[:-1])
-        if not self._comparable:
+        if self._whole is None:
             return best
-        return np.maximum(
-            best, exact.closeness(self._region, self._view.txn.vectors(rows), self._view.header.encoder.metric)
-        )
+        return np.maximum(best, self._to(self._view.txn.vectors(rows), self._vector_mean))
 
     def _by_region(self, rows: Rows) -> tuple[Vector, Rows]:
         bags = self._view.txn.bags(rows)
         assert bags is not None
-        return exact.closeness(self._region, bags.regions, self._view.header.encoder.metric), bags.offsets
+        return self._to(bags.regions, self._region_mean), bags.offsets
+
+    def _to(self, points: Matrix, mean: Vector) -> Vector:
+        return exact.closeness(self._query, self._scaled(points - mean), self._metric)
+
+    def _scaled(self, offsets: Matrix) -> Matrix:
+        return unit(offsets) if self._metric == "cosine" else offsets
 
 
 class Measured:
@@ -93,6 +104,14 @@ class Measured:
 
     def regions(self, rows: Rows) -> Sequence[Box | None]:
         return [None] * len(rows)
+
+
+def _means(view: View) -> tuple[Vector, Vector]:
+    """Of the global vectors and of the regions; shrunk, or a tiny index would be centred on its own pictures."""
+    sample = view.features(view.sample(_MEAN_SAMPLE))
+    assert sample.bags is not None
+    share = np.float32(len(sample) / (len(sample) + 3) if view.header.encoder.metric == "cosine" else 0)
+    return share * sample.vectors.mean(0), share * sample.bags.regions.mean(0)
 
 
 def _best(rows: Rows, k: int, closeness_of: Callable[[Rows], Vector]) -> tuple[Rows, Vector]:

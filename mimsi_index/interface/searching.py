@@ -33,7 +33,7 @@ class Searching(Handle):
         """The best k images for words, a concept, examples, or several of these at once.
 
         `text`, `all_of` and `none_of` take concepts or free phrases. `like` and `unlike` take a ref, an outside
-        file, a picture or a vector, or a list of them; `box` cuts a region from the one example.
+        file, a picture, a vector or an `Encoding`, or a list of them; `box` cuts a region from the one example.
         `unjudged` leaves out what people have answered, and `offset` skips hits, for paging.
         `group_by` (a metadata field, "$folder" or "$scene") allows at most `per_group` hits a group.
         For one example, `measure` names a measure of the second paper, and `within` a cluster set in which
