@@ -117,18 +117,20 @@ def test_reopening_recomputes_nothing(taught, monkeypatch):
         assert (index.prototype("a").id, index.prototype("a").box) == (found.id, found.box)
 
 
-def test_prototypes_are_refitted_after_many_answers_but_not_after_one(taught, monkeypatch):
+def test_prototypes_and_alpha_are_refitted_after_many_answers_but_not_after_one(taught, monkeypatch):
     fits, fitted = [], prototype_graph._fitted
     monkeypatch.setattr(prototype_graph, "_fitted", lambda *given: fits.append(1) or fitted(*given))
+    choices, validated = [], lnp._validated
+    monkeypatch.setattr(lnp, "_validated", lambda *given: choices.append(1) or validated(*given))
     before = taught.scores("a", taught.ids())
     receipt = taught.feedback("a", relevant="i100")
     assert (taught.scores("a", taught.ids()) != before).sum() > 1
     taught.undo(receipt.id)
     np.testing.assert_array_equal(taught.scores("a", taught.ids()), before)
-    assert len(fits) == 1
+    assert len(fits) == len(choices) == 1
     taught.feedback("a", relevant=DATA.members(0)[15:30])
     taught.query("a")
-    assert len(fits) == 2
+    assert len(fits) == len(choices) == 2
 
 
 def test_a_refresh_gives_the_scores_of_an_index_built_afresh(taught, tmp_path):

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import tempfile
 import time
+from concurrent.futures import Executor, ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 
 from mimsi_index import Encoder, Index
@@ -16,7 +18,7 @@ from tools import datasets
 from tools.classic_plain import PlainEncoder
 from tools.report import milliseconds, table
 
-IMAGES = 200
+IMAGES, WARM_UP = 250, 50
 
 
 def main() -> None:
@@ -26,17 +28,19 @@ def main() -> None:
     for features in "both", "paper2":
         encoders = ClassicEncoder(features), PlainEncoder(features)
         alone = [1000 / milliseconds(lambda i, own=own: own.encode(pictures[i]), IMAGES) for own in encoders]
-        added = [_adding(own, paths) for own in encoders]
         rows += [[features, "`encode`, one core", *alone, alone[0] / alone[1]]]
-        rows += [[features, "`add`, all cores", *added, added[0] / added[1]]]
+        with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+            for step, executor in ("`add`, threads", None), ("`add`, a process pool", pool):
+                added = [_adding(own, paths, executor) for own in encoders]
+                rows += [[features, step, *added, added[0] / added[1]]]
     table("Images a second", ["features", "step", "classic", "scikit-image", "ratio"], rows, digits=1)
 
 
-def _adding(encoder: Encoder, paths: list[Path]) -> float:
+def _adding(encoder: Encoder, paths: list[Path], executor: Executor | None) -> float:
     with tempfile.TemporaryDirectory() as folder, Index.create(Path(folder, "index"), encoder) as index:
-        index.add(paths[:2])  # so that neither pays for the imports
+        index.add(paths[:WARM_UP], executor=executor)  # so that neither pays for the imports
         start = time.perf_counter()
-        return index.add(paths[2:]).added / (time.perf_counter() - start)
+        return index.add(paths[WARM_UP:], executor=executor).added / (time.perf_counter() - start)
 
 
 if __name__ == "__main__":

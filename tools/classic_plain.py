@@ -22,6 +22,8 @@ from mimsi_index.encoders.classic.texture import FAINTEST, GREYS, LEVELS, STRENG
 
 Array = np.ndarray
 
+warnings.filterwarnings("ignore", "One of the clusters is empty")
+
 
 class PlainEncoder(ClassicEncoder):
     """Pictures are (h, w, 3) here, and a region is a mask."""
@@ -172,8 +174,7 @@ def segment(half: Array) -> Array:
     cell, count, pixels = settings.CELL, settings.CLASSES, half.reshape(-1, 3)
     sample = pixels[:: settings.SAMPLE_STEP]
     start = sample[np.argsort(sample[:, 0], kind="stable")[(np.arange(count) * 2 + 1) * len(sample) // (2 * count)]]
-    with warnings.catch_warnings(action="ignore"):  # about empty clusters
-        centers, _ = kmeans2(sample, start, settings.KMEANS_STEPS, minit="matrix")
+    centers, _ = kmeans2(sample, start, settings.KMEANS_STEPS, minit="matrix")
     members = np.eye(count, dtype=np.float32)[vq(pixels, centers)[0].reshape(half.shape[:2])]
     counts = measure.block_reduce(members, (cell, cell, 1))
     y, x = np.mgrid[-1:2, -1:2][..., None]

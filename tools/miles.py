@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from mimsi_index.arrays import Bags, Mask, Matrix, Rows, Vector, chunks
 
 Setting = tuple[float, float]  # sigma squared, as a share of the median squared distance; and the SVM's C
-GRID: list[Setting] = list(itertools.product((0.1, 0.3, 1.0), (0.3, 1.0, 3.0)))
+GRID: list[Setting] = list(itertools.product((0.1, 0.3, 1.0, 3.0), (0.1, 0.3, 1.0, 3.0)))
 
 
 class Miles:

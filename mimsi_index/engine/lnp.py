@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Links, Mask, Rows, Vector, chunks, positions_in
+from mimsi_index.arrays import Features, Links, Mask, Rows, Vector, chunks
 from mimsi_index.engine import graph, nearby, prototype_graph, prototypes, ranking
-from mimsi_index.engine.prototype_graph import WHOLE, Basis, Layer
+from mimsi_index.engine.prototype_graph import DRIFT, WHOLE, Basis, Layer
 from mimsi_index.engine.prototypes import FOLDS
 from mimsi_index.engine.recall import Slot
 from mimsi_index.engine.view import CHUNK, NEIGHBORS, View
@@ -34,6 +34,7 @@ class Solution:
     built_at: int  # of the prototypes; -1 if none were used
     vectors_at: int
     alpha: float
+    validated_on: Rows  # the numbers of yes and no when alpha was chosen; zeros if it is fixed
     scores: Vector
 
 
@@ -137,16 +138,16 @@ class Propagated:
 def rankings(view: View, subjects: Sequence[Subject], in_full: bool = False) -> list[Propagated]:
     """Each concept's ranking, solved if it is stale. Concepts judged on the same images are solved together."""
     graphs = Graphs(view, in_full)
+    earlier = {subject.number: own for subject in subjects if not in_full and (own := _stored(graphs, subject))}
     solutions: dict[int, Solution] = {}
     stale: dict[bytes, list[Subject]] = defaultdict(list)
     for subject in subjects:
-        stored = None if in_full else _stored(graphs, subject)
-        if stored is not None:
-            solutions[subject.number] = stored
-        if stored is None or stored.vectors_at != view.header.vectors_at:
+        if (own := earlier.get(subject.number)) and _is_current(view, subject, own):
+            solutions[subject.number] = own
+        else:
             stale[prototypes.judged(view, subject).rows.tobytes()].append(subject)
     for group in stale.values():
-        for subject, solution in zip(group, _solved(graphs, group, solutions), strict=True):
+        for subject, solution in zip(group, _solved(graphs, group, earlier), strict=True):
             solutions[subject.number] = _slot(view, subject).put(solution)
     return [Propagated(graphs, subject, solutions[subject.number]) for subject in subjects]
 
@@ -168,23 +169,28 @@ def _built_at(graphs: Graphs, subject: Subject) -> int:
 
 
 def _stored(graphs: Graphs, subject: Subject) -> Solution | None:
-    """A solution for today's answers and prototypes. If only unjudged images have changed, its alpha still holds."""
-    view, stamp = graphs.view, (subject.changed_at, _built_at(graphs, subject))
+    """A solution under today's prototypes, a current one if there is any."""
+    view, built_at = graphs.view, _built_at(graphs, subject)
+    slot = _slot(view, subject)
+    current = slot.get(lambda own: own.built_at == built_at and _is_current(view, subject, own))
+    return current or slot.get(lambda own: own.built_at == built_at)
 
-    def holds(solution: Solution) -> bool:
-        changed = view.changed_vectors(solution.vectors_at)
-        if (solution.changed_at, solution.built_at) != stamp or changed is None:
-            return False
-        return not positions_in(prototypes.judged(view, subject).rows, changed)[1].any()
 
-    return _slot(view, subject).get(holds)
+def _is_current(view: View, subject: Subject, solution: Solution) -> bool:
+    return (solution.changed_at, solution.vectors_at) == (subject.changed_at, view.header.vectors_at)
 
 
 def _solved(graphs: Graphs, group: Sequence[Subject], earlier: dict[int, Solution]) -> list[Solution]:
     view, (labels, judged) = graphs.view, _labels(graphs, group)
     built = [_built_at(graphs, subject) for subject in group]
-    given = [earlier[own.number].alpha if own.number in earlier else own.settings.get("alpha") for own in group]
-    alphas = np.where(np.array(built) < 0, 1, np.array(given, float))
+    counts = np.stack([labels.sum(0), (~labels[judged]).sum(0)], axis=1)
+    alphas = np.full(len(group), np.nan)
+    for column, subject in enumerate(group):
+        fixed, old = subject.settings.get("alpha") if built[column] >= 0 else 1, earlier.get(subject.number)
+        if fixed is not None:
+            alphas[column], counts[column] = fixed, 0
+        elif old is not None and (np.abs(counts[column] - old.validated_on) < DRIFT * old.validated_on).all():
+            alphas[column], counts[column] = old.alpha, old.validated_on
     if (unknown := np.isnan(alphas)).any():
         alphas[unknown] = _validated(graphs, labels[:, unknown], judged)
     scores = np.zeros(labels.shape, np.float32)
@@ -192,8 +198,8 @@ def _solved(graphs: Graphs, group: Sequence[Subject], earlier: dict[int, Solutio
         scores[:, alphas == alpha] = harmonic_scores(graphs.mixed(alpha), labels[:, alphas == alpha], judged)
     scores[~judged] = _MARGIN + (1 - 2 * _MARGIN) * scores[~judged]
     return [
-        Solution(subject.changed_at, built_at, view.header.vectors_at, alpha, own.copy())
-        for subject, built_at, alpha, own in zip(group, built, alphas.tolist(), scores.T, strict=True)
+        Solution(subject.changed_at, built_at, view.header.vectors_at, alpha, count, own.copy())
+        for subject, built_at, alpha, count, own in zip(group, built, alphas.tolist(), counts, scores.T, strict=True)
     ]
 
 

@@ -24,7 +24,7 @@ from mimsi_index.store import Subject, Table
 
 WHOLE = FOLDS  # in place of a fold's number: no answer is held out
 MOST_PROTOTYPES = 100
-_DRIFT = 0.2
+DRIFT = 0.2  # the share of answers that may change before what was fitted to them is fitted again
 _MOST_PATCHED = 256
 
 
@@ -89,7 +89,7 @@ def layer(view: View, under: Basis, fold: int = WHOLE) -> Layer:
     old = slot.get(lambda stored: stored.built_at == under.built_at and stored.vectors_at <= now)
     if old is not None and old.vectors_at == now:
         return old
-    rows, changed = view.live_rows(), old and view.changed_vectors(old.vectors_at)
+    rows, changed = view.live_rows(), None if old is None else view.changed_vectors(old.vectors_at)
     if old is None or changed is None or len(changed) > _MOST_PATCHED or min(len(old.rows), len(rows)) <= NEIGHBORS:
         points = _mapped(view, rows, under.vectors(fold))
         neighbors = neighborhoods(points, NEIGHBORS, "l1").neighbors
@@ -129,7 +129,7 @@ def _drifted(view: View, stored: Basis) -> bool:
         return True
     yes, no = _tally(view, chosen)
     moved = len(np.setxor1d(yes, stored.yes, assume_unique=True))
-    return moved > _DRIFT * len(stored.yes) or abs(no - stored.no) > _DRIFT * stored.no
+    return moved > DRIFT * len(stored.yes) or abs(no - stored.no) > DRIFT * stored.no
 
 
 def _fitted(view: View, concepts: list[Subject]) -> Basis:

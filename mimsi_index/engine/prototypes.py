@@ -115,7 +115,7 @@ def gather(view: View, concepts: Sequence[Subject], most: int, background: Rows 
 
 def _sample(answers: Rows, most: int) -> Mask:
     """All answered rows of (n, m) signs or, if there are too many, the first of each sign in each column."""
-    answered = answers.any(1)
+    answered = np.count_nonzero(answers, axis=1) > 0
     if np.count_nonzero(answered) <= most:
         return answered
     kept, each = np.zeros(len(answers), bool), max(1, most // (2 * answers.shape[1]))
@@ -140,6 +140,6 @@ def _boxed(view: View, concepts: Sequence[Subject], standing: Sequence[verdicts.
 def _background(view: View, subject: Subject) -> Rows:
     """Unjudged rows to stand in for missing negatives; without any, the prototype would be the commonest backdrop."""
     standing, rows = judged(view, subject), view.live_rows()
-    missing = max(0, _QUICK_IMAGES // 2 - np.count_nonzero(~standing.relevant))
+    missing = max(0, _QUICK_IMAGES // 2 - int((~standing.relevant).sum()))
     drawn = np.random.default_rng(0).choice(rows, min(missing, len(rows)), replace=False)
     return drawn[~positions_in(standing.rows, drawn)[1]]

@@ -101,7 +101,9 @@ def _product(graph: Links | csr_array, columns: int) -> Callable[[Matrix], Matri
     return lambda scores: neighbor_means(graph, scores)
 
 
-def harmonic_scores(graph: Links | csr_array, labels: Matrix, judged: Mask, *, start: Matrix | None = None) -> Matrix:
+def harmonic_scores(
+    graph: Links | csr_array, labels: Matrix | Mask, judged: Mask, *, start: Matrix | None = None
+) -> Matrix:
     """Eq. 11, `f_u = (I - P_uu)^-1 P_ul y_l`, for (n,) or (n, c) labels of 0 or 1, read at the (n,) judged rows.
 
     A score is the chance that a walk along the links meets a yes before a no. Where Eq. 11 says nothing:

@@ -63,7 +63,7 @@ def prototype_regions(bags: Bags, positive: Mask, negative: Mask | Matrix, sigma
     best, highest = np.full(positive.shape[1], -1), np.full(positive.shape[1], -np.inf)
     with ThreadPoolExecutor(threads) as pool:
         for regions, densities in pool.map(
-            densest, chunks(np.flatnonzero(positive.any(1)[owners]), _CANDIDATES_A_BLOCK)
+            densest, chunks(np.flatnonzero(np.repeat(positive.any(1), bags.sizes)), _CANDIDATES_A_BLOCK)
         ):
             best, highest = np.where(densities > highest, regions, best), np.maximum(highest, densities)
     return best

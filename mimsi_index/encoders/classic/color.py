@@ -50,12 +50,16 @@ def quantized(channels: Matrix | Codes, palette: Palette) -> Codes:
     return codes
 
 
-def correlogram(codes: Codes, colors: int, distance: int, regions: Regions) -> Matrix:
-    """The (count, colors) chance that a pixel of a region and one `distance` below or right of it share a colour."""
+def correlogram(codes: Codes, colors: int, distance: int, regions: Regions) -> tuple[Matrix, Matrix]:
+    """The chance that a region's pixel and the one `distance` below or right of it both have a colour.
+
+    Returns that, and the chance that the pixel has the colour; each (count, colors).
+    """
     alike = np.zeros_like(codes)
     alike[:-distance] = codes[:-distance] == codes[distance:]
     alike[:, :-distance] += codes[:, :-distance] == codes[:, distance:]
-    return regions.histograms(codes, colors, alike) / 2
+    shares = regions.histograms(codes * np.uint16(3) + alike, 3 * colors).reshape(-1, colors, 3)
+    return shares[..., 1] / 2 + shares[..., 2], shares[..., 0] + shares[..., 1] + shares[..., 2]
 
 
 def moments(lab: Matrix, regions: Regions) -> Matrix:

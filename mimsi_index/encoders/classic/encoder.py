@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import threading
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from PIL import Image
@@ -53,18 +56,32 @@ class ClassicEncoder:
 
     def encode(self, image: Image.Image) -> Encoding:
         image = reduced(image)
+        with _turns(os.getpid()):
+            return self._encoding(image)
+
+    def _encoding(self, image: Image.Image) -> Encoding:
         lab = color.lab_of(np.asarray(image))
         whole = Regions.whole(*lab.shape[1:])
         moments = color.moments(lab, whole)[0]
         if self.features == "paper2":
             return Encoding(_compact_features(lab, moments))
-        bands = texture.haar_bands(lab)
-        parts = [_color_features(image, lab, whole), moments / 200, _texture_features(bands)]
+        bands, half = texture.haar_bands(lab), halved(lab)
+        regions = segment(half).enlarged(CELL)
+        grains, region_grains = texture.log_grains(bands, regions)
+        parts = [_color_features(image, lab, whole), moments / 200, _texture_features(bands, grains)]
         if self.features == "both":
             parts.append(_compact_features(lab, moments))
-        half = halved(lab)
-        regions = segment(half).enlarged(CELL)
-        return Encoding(np.concatenate(parts, axis=None), _region_features(half, bands, regions), regions.boxes())
+        bag = _region_features(half, region_grains, regions)
+        return Encoding(np.concatenate(parts, axis=None), bag, regions.boxes())
+
+
+@cache
+def _turns(_process: int) -> threading.Lock:
+    """Threads take turns: between hundreds of short numpy calls they would do little but pass the GIL around.
+
+    They still decode and reduce in parallel. A forked child gets its own lock, since its parent's may be held.
+    """
+    return threading.Lock()
 
 
 def reduced(image: Image.Image) -> Image.Image:
@@ -79,25 +96,25 @@ def reduced(image: Image.Image) -> Image.Image:
 
 def _color_features(image: Image.Image, lab: Matrix, whole: Regions) -> Vector:
     """Two autocorrelograms: the joint chance on a Lab palette, and the chance given the colour on an HSV one."""
-    joint = color.correlogram(color.quantized(lab, color.FINE_LAB), color.size_of(color.FINE_LAB), 5, whole)
+    joint, _ = color.correlogram(color.quantized(lab, color.FINE_LAB), color.size_of(color.FINE_LAB), 5, whole)
     codes, colors = color.quantized(color.turned(np.asarray(image.convert("HSV"))), color.HSV), color.size_of(color.HSV)
-    given = color.correlogram(codes, colors, 1, whole) / (whole.histograms(codes, colors) + 0.002)
-    return np.concatenate([np.cbrt(joint) / 4.5, given / 9], axis=None)
+    both, single = color.correlogram(codes, colors, 1, whole)
+    return np.concatenate([np.cbrt(joint) / 4.5, both / (single + 0.002) / 9], axis=None)
 
 
-def _texture_features(bands: Matrix) -> Vector:
+def _texture_features(bands: Matrix, grains: Matrix) -> Vector:
     """Band energies relative to their channel's mean, which removes contrast, and histograms of the edges."""
-    energies = np.stack([texture.log_grains(bands, Regions.whole(*bands.shape[-2:]))[0], texture.log_energies(bands)])
+    energies = np.stack([grains, texture.log_energies(bands)])
     edges = [texture.edge_histogram(across[0], down[0]) for across, down, _ in bands[:_EDGE_LEVELS]]
     return np.concatenate([(energies - energies.mean((0, 1, 2))) / 8.5, np.sqrt(edges) / 3.5], axis=None)
 
 
-def _region_features(half: Matrix, bands: Matrix, regions: Regions) -> Matrix:
+def _region_features(half: Matrix, grains: Matrix, regions: Regions) -> Matrix:
     codes = color.quantized(half, color.COARSE_LAB)
     parts = [
-        np.cbrt(color.correlogram(codes, color.size_of(color.COARSE_LAB), 1, regions)) / 3,
+        np.cbrt(color.correlogram(codes, color.size_of(color.COARSE_LAB), 1, regions)[0]) / 3,
         color.moments(half, regions) / 100,
-        texture.log_grains(bands, regions) / 20,
+        grains / 20,
     ]
     return np.hstack([part.reshape(regions.count, -1) for part in parts])
 

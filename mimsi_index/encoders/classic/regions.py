@@ -19,6 +19,20 @@ def halved(maps: Matrix) -> Matrix:
     return (rows[..., ::2] + rows[..., 1::2]) / 4
 
 
+def padded(maps: Matrix, before: int, after: int) -> Matrix:
+    """(c, h, w) maps with their edges repeated. At this size, `np.pad` spends most of its time on its options."""
+    count, height, width = maps.shape
+    wider = np.empty((count, before + height + after, before + width + after), maps.dtype)
+    rows = wider[:, before : before + height]
+    rows[..., :before], rows[..., before : before + width], rows[..., before + width :] = (
+        maps[..., :1],
+        maps,
+        maps[..., -1:],
+    )
+    wider[:, :before], wider[:, before + height :] = rows[:, :1], rows[:, -1:]
+    return wider
+
+
 @dataclass(frozen=True)
 class Regions:
     """An (h, w) map of region numbers below `count`. A place marked `count` belongs to no region."""
@@ -43,18 +57,19 @@ class Regions:
         return members / members.sum(1, keepdims=True)
 
     def means(self, maps: Matrix) -> Matrix:
-        """The mean of (..., h, w) maps in each region; (count, ...)."""
-        return (self._shares @ maps.reshape(-1, self.labels.size).T).reshape(self.count, *maps.shape[:-2])
+        """The mean of (..., c, h, w) maps in each region; (count, ..., c)."""
+        # One large product would wake BLAS's threads, which then spin on the cores that decode.
+        return np.moveaxis(maps.reshape(*maps.shape[:-2], -1) @ self._shares.T, -1, 0)
 
-    def histograms(self, codes: Codes, bins: int, weights: Codes | None = None) -> Matrix:
-        """The (count, bins) share of each region that has each of the (h, w) codes, optionally weighted."""
-        keys = (self.labels * np.intp(bins) + codes).ravel()
-        totals = np.bincount(keys, None if weights is None else weights.ravel(), (self.count + 1) * bins)
-        return totals.reshape(-1, bins)[:-1].astype(np.float32) * self._shares.max(1, keepdims=True)
+    def histograms(self, codes: NDArray[np.unsignedinteger], bins: int) -> Matrix:
+        """The (count, bins) share of each region that has each of the (h, w) codes."""
+        keys = self.labels * np.uint16(bins) + codes
+        totals = np.bincount(keys.ravel(), minlength=(self.count + 1) * bins).reshape(-1, bins)[:-1].astype(np.float32)
+        return totals / totals.sum(1, keepdims=True)
 
     def boxes(self) -> Matrix:
         """The (count, 4) bounding boxes, as (left, top, right, bottom) in fractions of the picture."""
-        spans = [self._members.any(1), self._members.any(2)]
+        spans = [self._members.max(1), self._members.max(2)]
         starts = [span.argmax(1) / span.shape[1] for span in spans]
         ends = [1 - span[:, ::-1].argmax(1) / span.shape[1] for span in spans]
         return np.stack(starts + ends, 1).astype(np.float32)

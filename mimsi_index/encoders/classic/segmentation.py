@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from mimsi_index.arrays import Matrix, Rows
-from mimsi_index.encoders.classic.regions import Regions
+from mimsi_index.encoders.classic.regions import Regions, padded
 
 CELL = 2
 CLASSES = 10
@@ -65,8 +65,8 @@ def _j_image(classes: Rows) -> tuple[Matrix, Matrix]:
     members = classes == np.arange(CLASSES)[:, None, None]
     rows = members[:, ::CELL].view(np.uint8) + members[:, 1::CELL]
     counts = (rows[..., ::CELL] + rows[..., 1::CELL]).astype(np.float32)
-    padded = np.pad(counts, ((0, 0), (1, 1), (1, 1)), "edge")
-    tall, slope = padded[:, :-2] + padded[:, 1:-1] + padded[:, 2:], padded[:, 2:] - padded[:, :-2]
+    wide = padded(counts, 1, 1)
+    tall, slope = wide[:, :-2] + wide[:, 1:-1] + wide[:, 2:], wide[:, 2:] - wide[:, :-2]
     sizes = tall[..., :-2] + tall[..., 1:-1] + tall[..., 2:]
     x, y = tall[..., 2:] - tall[..., :-2], slope[..., :-2] + slope[..., 1:-1] + slope[..., 2:]
     between = ((x * x + y * y) / np.maximum(sizes, 1)).sum(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from mimsi_index.arrays import Matrix, Vector
 from mimsi_index.encoders.classic.color import quantized
-from mimsi_index.encoders.classic.regions import Regions
+from mimsi_index.encoders.classic.regions import Regions, padded
 
 LEVELS = 4
 GREYS = 32
@@ -27,8 +27,7 @@ def haar_bands(channels: Matrix) -> Matrix:
     for level, (across, down, diagonal) in enumerate(bands):
         if level:
             step = 1 << (level - 1)
-            margin = (step // 2, step - step // 2)
-            smooth = np.pad(smooth, ((0, 0), margin, margin), "edge")
+            smooth = padded(smooth, step // 2, step - step // 2)
             first, second = slice(None, -step), slice(step, None)
         else:
             first, second = slice(0, None, 2), slice(1, None, 2)
@@ -47,10 +46,14 @@ def log_energies(bands: Matrix) -> Matrix:
     return np.log(np.sqrt(np.vecdot(flat, flat) / flat.shape[-1]) + FAINTEST)
 
 
-def log_grains(bands: Matrix, regions: Regions) -> Matrix:
-    """The logarithm of each band's squared mean root, which follows the grain; (count, LEVELS, 3, c)."""
-    means = [regions.means(np.sqrt(np.abs(band))) for level in bands for band in level]
-    return np.log(np.stack(means, 1) ** 2 + FAINTEST).reshape(-1, *bands.shape[:3])
+def log_grains(bands: Matrix, regions: Regions) -> tuple[Matrix, Matrix]:
+    """The logarithm of each band's squared mean root, which follows the grain.
+
+    Returns (LEVELS, 3, c) for the picture and (count, LEVELS, 3, c) for its regions.
+    """
+    roots = np.abs(bands)
+    np.sqrt(roots, out=roots)
+    return np.log(roots.mean((-2, -1)) ** 2 + FAINTEST), np.log(regions.means(roots) ** 2 + FAINTEST)
 
 
 def edge_histogram(across: Matrix, down: Matrix) -> Vector:
