@@ -6,7 +6,6 @@ import colorsys
 import io
 import os
 import tempfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -20,7 +19,6 @@ from mimsi_index.errors import InvalidInput, StorageError
 
 if TYPE_CHECKING:
     from PIL.Image import Image
-    from PIL.ImageFont import FreeTypeFont, ImageFont
 
 Color = tuple[int, int, int]
 
@@ -28,7 +26,7 @@ _MAX_CELLS_A_TILE_SIDE = 10
 _MAP_SIDE = 1024
 _LINE = 26
 _MAX_LEGEND_NAME = 48
-_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf")  # Pillow's own font has no accented letters
+_MAX_CLASSES = 255
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +46,8 @@ class ClassRaster:
     @classmethod
     def of_tiles(cls, scene: Path, names: tuple[str, ...], windows: Rows, memberships: Matrix) -> ClassRaster:
         """Takes n >= 1 pixel windows (left, top, right, bottom) and (n, k) memberships. Costs O(k (n + cells))."""
+        if len(names) > _MAX_CLASSES:
+            raise InvalidInput(f"A class map shows {_MAX_CLASSES} classes at most, not {len(names)}.")
         cell = _cell_side(windows)
         left, right, columns = _covered(windows[:, 0], windows[:, 2], cell)
         top, bottom, rows = _covered(windows[:, 1], windows[:, 3], cell)
@@ -77,6 +77,8 @@ class ClassRaster:
         """The map in colours. Without a legend it has one pixel a cell, transparent where there is no class."""
         from PIL import Image, ImageDraw
 
+        from mimsi_index.images.sheet import font as sheet_font
+
         palette = np.array([(0, 0, 0, 0), *((*color, 255) for color in self.colors)], np.uint8)
         cells = Image.fromarray(palette[self.classes])
         if not legend:
@@ -88,7 +90,7 @@ class ClassRaster:
             f"{' '.join(name.split())[:_MAX_LEGEND_NAME]}  {count / max(counts.sum(), 1):.1%}"
             for name, count in zip(self.names, counts, strict=True)
         ]
-        font, x = _legend_font(), cells.width + _LINE
+        font, x = sheet_font(15), cells.width + _LINE
         width = x + 2 * _LINE + round(max(map(font.getlength, lines)))
         sheet = Image.new("RGB", (width, max(cells.height, _LINE * (len(lines) + 1))), "white")
         sheet.paste(cells, (0, 0), cells)
@@ -161,15 +163,6 @@ def _covered(starts: Rows, ends: Rows, cell: int) -> tuple[Rows, Rows, int]:
     """Along one axis: the range of cells whose middles each tile covers, and the number of cells."""
     middles = np.minimum(np.arange(0, ends.max(), cell) + cell // 2, ends.max() - 1)
     return np.searchsorted(middles, starts), np.searchsorted(middles, ends), len(middles)
-
-
-def _legend_font() -> FreeTypeFont | ImageFont:
-    from PIL import ImageFont
-
-    for name in _FONTS:
-        with suppress(OSError):
-            return ImageFont.truetype(name, 15)
-    return ImageFont.load_default(15)
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -1,20 +1,165 @@
-"""The shape of a collection."""
+"""The shape of a collection, learned without answers from a sample of it: coordinates in which classes are linear.
+
+A point has two parts. Its *own* features are the image's partly whitened principal components and its closeness to
+a few landmarks. Its *place* is where diffusion over the sample's neighbour graph takes it, so that images which a
+dense path joins lie together.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from mimsi_index.arrays import Matrix, Metric, Vector, unit
+import numpy as np
+from numpy.typing import NDArray
+
+from mimsi_index.arrays import Matrix, Vector, as_float32, chunks, unit
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_COMPONENTS = 191
+_DOMINANT_SHARE = 0.03  # of the variance; smaller components are hardly whitened, which would only raise noise
+_LONGEST = 5  # in median lengths: one wild vector must not own the principal components
+_LANDMARKS = 64
+_LANDMARK_SHARE = 0.3
+_NEIGHBORS = 20
+_ONE_WAY_SHARE = 0.1  # what a link counts for when it is not returned
+_MODES = 64
+_LEAK = 0.005  # the chance at each step that diffusion ends
+_PLACE_RIDGE = 1e-4
+_OWN_RIDGE = 5e-4
+_TINY = np.float32(1e-12)
+
+
+@dataclass(frozen=True)
+class Lens:
+    """From vectors to own features."""
+
+    center: Vector
+    axes: Matrix
+    lift: float
+    landmarks: Matrix
+    sharpness: float
+
+    @classmethod
+    def fit(cls, vectors: Matrix) -> Lens:
+        center = np.median(vectors[:: 1 + len(vectors) // 512], axis=0)
+        spokes = vectors - center
+        lengths = np.linalg.norm(spokes, axis=1, keepdims=True)
+        typical = np.median(lengths[lengths > _TINY]) if lengths.max() > _TINY else np.float32(1)
+        spokes /= np.maximum(typical, lengths / _LONGEST)
+        mean = spokes.mean(0)
+        variances, axes = _principal(spokes - mean)
+        damping = np.sqrt(variances + _DOMINANT_SHARE * variances.sum() + _TINY)
+        axes /= typical * damping
+        lift = float(np.sqrt(2 * variances[0] + _TINY) / damping[0])
+        bare = cls(center + typical * mean, axes, lift, np.empty(0, np.float32), 0)
+        directions = bare.directions(vectors)
+        landmarks = directions[np.random.default_rng(0).permutation(len(vectors))[:_LANDMARKS]]
+        cosines = np.sort(directions @ landmarks.T, axis=1)
+        reach = float(np.median(cosines[:, -1] - cosines[:, -min(9, len(landmarks))]))
+        return cls(bare.center, axes, lift, landmarks, 1 / max(reach, 1e-3))
+
+    def directions(self, vectors: Matrix) -> Matrix:
+        """Unit vectors. A constant last coordinate keeps distance from the centre, for few dimensions' sake."""
+        lifted = np.full((len(vectors), self.axes.shape[1] + 1), self.lift, np.float32)
+        np.clip((vectors - self.center) @ self.axes, -1e9, 1e9, out=lifted[:, :-1])
+        return unit(lifted)
+
+    def nearness(self, directions: Matrix) -> Matrix:
+        cosines = directions @ self.landmarks.T
+        cosines -= cosines.max(1, keepdims=True)
+        return unit(np.exp(np.maximum(cosines * np.float32(self.sharpness), -20)))
 
 
 @dataclass(frozen=True)
 class Atlas:
+    """The sample's m points, with p own features and q of place. `to_place` (p, q) estimates any other's place."""
+
+    lens: Lens
     mean: Vector
-    points: Matrix
+    scale: Vector
+    stored_points: NDArray[np.float16]
+    to_place: Matrix
+    mean_place: Vector
+    own_inverse: Matrix
 
     @classmethod
-    def fit(cls, vectors: Matrix, metric: Metric) -> Atlas:
-        return cls(vectors.mean(0), unit(vectors - vectors.mean(0)))
+    def fit(cls, vectors: Matrix) -> Atlas:
+        """Takes a sample of m >= 1 vectors. Costs O(m^2 p + m d min(m, d))."""
+        lens = Lens.fit(vectors)
+        directions = lens.directions(vectors)
+        own = np.hstack([directions, lens.nearness(directions)])
+        scale = np.full(own.shape[1], _LANDMARK_SHARE, np.float32)
+        scale[: directions.shape[1]] = 1 / np.sqrt(max(directions.var(0).sum(), 1e-6))
+        mean = own.mean(0)
+        own = (own - mean) * scale
+        places = _places(_graph(directions))
+        covariance, identity = own.T @ own / len(own), np.eye(own.shape[1], dtype=np.float32)
+        to_place = np.linalg.solve(covariance + _PLACE_RIDGE * identity, own.T @ places / len(own))
+        inverse = np.linalg.inv(covariance + _OWN_RIDGE * identity)
+        return cls(lens, mean, scale, np.hstack([own, places]).astype(np.float16), to_place, places.mean(0), inverse)
+
+    @cached_property
+    def points(self) -> Matrix:
+        """The sample's (m, p + q) points."""
+        return as_float32(self.stored_points)
 
     def embed(self, vectors: Matrix) -> Matrix:
-        return unit(vectors - self.mean)
+        """The (n, p + q) points of any (n, d) vectors. Costs O(n p (d + q))."""
+        directions = self.lens.directions(vectors)
+        own = (np.hstack([directions, self.lens.nearness(directions)]) - self.mean) * self.scale
+        return np.hstack([own, own @ self.to_place + self.mean_place])
+
+
+def _principal(centred: Matrix) -> tuple[Vector, Matrix]:
+    """The largest variances of (m, d) centred vectors, descending, and their (d, p) axes, by a randomised SVD."""
+    basis = np.random.default_rng(0).standard_normal((centred.shape[1], _COMPONENTS + 64), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
+    projected = centred @ basis
+    variances, axes = np.linalg.eigh(projected.T @ projected / len(centred))
+    kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1][:_COMPONENTS]
+    return variances[kept], basis @ axes[:, kept]
+
+
+def _graph(directions: Matrix) -> csr_array:
+    """Symmetric weights that favour images which are each other's neighbours: such links rarely cross classes."""
+    from scipy.sparse import csr_array, eye_array
+
+    m = len(directions)
+    k = min(_NEIGHBORS, max(m // 8, 2), m - 1)
+    if not k:
+        return eye_array(m, dtype=np.float32, format="csr")
+    neighbors, cosines = [], []
+    for part in chunks(np.arange(m), 256):
+        block = directions[part] @ directions.T
+        block[np.arange(len(part)), part] = -2
+        neighbors.append(np.argpartition(block, -k, axis=1)[:, -k:].copy())
+        cosines.append(np.take_along_axis(block, neighbors[-1], 1))
+    gaps = np.concatenate(cosines)
+    gaps = gaps.max(1, keepdims=True) - gaps
+    weights = np.exp(-3 * gaps / (gaps.max(1, keepdims=True) + _TINY))
+    weights /= weights.sum(1, keepdims=True)
+    links = csr_array((weights.ravel(), np.concatenate(neighbors).ravel(), np.arange(m + 1) * k), shape=(m, m))
+    return (np.float32(_ONE_WAY_SHARE / 2) * (links + links.T) + links.multiply(links.T).sqrt()).tocsr()
+
+
+def _places(graph: csr_array) -> Matrix:
+    """Unit rows of `(I - a P)^-1`, less its constant part, in the graph's slowest modes.
+
+    These come from subspace iteration with a Chebyshev filter that damps every eigenvalue below 0.6.
+    """
+    root = np.sqrt(graph.sum(axis=1))[:, None]
+    walk = graph.multiply(1 / root).multiply(1 / root.T).tocsr()
+    constant = unit(root.T).T
+    modes = np.random.default_rng(0).standard_normal((len(root), min(_MODES, len(root) - 1)), np.float32)
+    for _ in range(4):
+        previous, modes = modes, 1.25 * (walk @ modes) + 0.25 * modes
+        for _ in range(7):
+            previous, modes = modes, 2.5 * (walk @ modes) + 0.5 * modes - previous
+        modes = np.linalg.qr(np.hstack([constant, modes]))[0][:, 1:]
+    values, turns = np.linalg.eigh(modes.T @ (walk @ modes))
+    return unit(modes @ (turns / (1 + _LEAK - values)))

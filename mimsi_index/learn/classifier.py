@@ -1,4 +1,8 @@
-"""Classes in competition."""
+"""The default learner for classes that exclude each other: ridge regression on an atlas, then self-training.
+
+The answers first teach a model that leans on the graph. Its guesses for the whole sample then teach one that sees
+only the images' own features, which finds the directions that separate the classes and outvotes wrong answers.
+"""
 
 from __future__ import annotations
 
@@ -6,18 +10,100 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Matrix, Rows
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector
 from mimsi_index.learn.atlas import Atlas
+
+_OWN_RIDGE, _PLACE_RIDGE = 0.5, 0.625
+_MOST_JUDGED = 8192
+_IMPUTATIONS = 3
+_IMPUTATION_SHARPNESS = 8
+_SELF_TRAININGS = 3
+_GUESS_SHARPNESS = 4
+_BALANCE = 0.3  # how far each class's mean score is pulled to the same level; more would harm classes of unequal size
+_TRUST, _TRUST_AN_ANSWER, _TRUST_IF_MISSED = 0.3, 0.01, 1.5  # the weight of the first model, against 1 for the second
+_RECOGNISED = 0.7  # what the second model should give a class's confirmed images
 
 
 @dataclass(frozen=True)
 class Classifier:
+    """(k, p + q) weights and (k,) offsets."""
+
     weights: Matrix
+    offsets: Vector
 
-    def scores(self, support: Matrix, points: Matrix) -> Matrix:
-        return np.exp(points @ support.T - 1) @ self.weights
+    def scores(self, points: Matrix) -> Matrix:
+        """(n, k) scores whose softmax estimates the chance of each class. Costs O(n k (p + q))."""
+        return points @ self.weights.T + self.offsets
 
 
-def fit(atlas: Atlas, points: Matrix, yes: Mask, no: Mask) -> tuple[Rows, Classifier]:
-    gram = np.exp(points @ points.T - 1) + np.eye(len(points), dtype=np.float32) / 10
-    return np.arange(len(points)), Classifier(10 * np.linalg.solve(gram, yes.astype(np.float32)))
+def working_set(yes: Mask, recency: Rows) -> Rows:
+    """Which of n judged images to fit on, ascending: all of them or, of many, the latest of each class."""
+    if len(yes) <= _MOST_JUDGED:
+        return np.arange(len(yes))
+    groups = np.where(yes.any(1), yes.argmax(1), -1)
+    order = np.lexsort((-recency, groups))
+    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return np.sort(order[np.argsort(ranks, kind="stable")[:_MOST_JUDGED]])
+
+
+def fit(atlas: Atlas, points: Matrix, yes: Mask, no: Mask) -> Classifier:
+    """Takes the points of n judged images, and (n, k) masks of the classes that each is, or is not, of.
+
+    Costs O(n r min(n, r) + m r k), for points of r coordinates and a sample of m.
+    """
+    k, p, sample = yes.shape[1], len(atlas.to_place), atlas.points
+    answers_a_class = len(points) / k
+    taught = _ridge(points, yes, no, p)
+    typical = yes.T.astype(np.float32) @ points[:, :p] / np.maximum(yes.sum(0, dtype=np.float32), 1)[:, None]
+    scores = (sample @ taught.T).T.copy()  # BLAS is faster one way round, and numpy's reductions the other
+    taught_offsets = -_BALANCE * scores.mean(1)
+    scores += taught_offsets[:, None]
+    closed = np.where(yes.any(0), np.float32(0), np.float32(-1e9))[:, None]
+    for _ in range(_SELF_TRAININGS):
+        guesses = _softmax(scores * (_GUESS_SHARPNESS / _spread(scores)) + closed, 0)
+        guessed = (sample[:, :p].T @ guesses.T).T @ atlas.own_inverse / len(sample)
+        shares = guesses.mean(1)
+        # A class too rare to show in the sample would be outvoted, so it leans on its answers all the more.
+        recognised = np.einsum("kp,kp->k", guessed, typical) + shares
+        missed = np.maximum(_RECOGNISED - recognised, 0)
+        trust = _TRUST + _TRUST_AN_ANSWER * answers_a_class + _TRUST_IF_MISSED * missed
+        weights = trust[:, None] * taught
+        weights[:, :p] += guessed
+        offsets = trust * taught_offsets + (1 - _BALANCE) * (shares - 1 / k)
+        scores = np.add((sample @ weights.T).T, offsets[:, None], order="C")
+    sharpness = np.float32(_calibration(answers_a_class, k)) / _spread(scores)
+    return Classifier(sharpness * weights, sharpness * offsets)
+
+
+def _ridge(points: Matrix, yes: Mask, no: Mask, p: int) -> Matrix:
+    """(k, r) weights. An image known only by its rejections is given the classes that the other answers suggest."""
+    n, r = points.shape
+    prior = np.where(np.arange(r) < p, np.float32(1 / _OWN_RIDGE), np.float32(1 / _PLACE_RIDGE))
+    if n < r:
+        stretched = points * prior
+        solver = np.linalg.inv(stretched @ points.T + np.eye(n, dtype=np.float32)) @ stretched
+    else:
+        solver = points @ np.linalg.inv(points.T @ points + np.diag(1 / prior))
+    leverage = np.einsum("nr,nr->n", solver, points)[:, None]
+    level, confirmed = np.float32(1 / yes.shape[1]), yes.any(1, keepdims=True)
+    targets = np.where(no, np.float32(0), np.where(yes, np.float32(1), level))
+    for _ in range(_IMPUTATIONS):
+        fitted = points @ (solver.T @ (targets - level)) + level
+        held_out = (fitted - leverage * targets) / np.maximum(1 - leverage, 1e-3)
+        targets = np.where(confirmed, yes, _softmax(np.where(no, -1e9, _IMPUTATION_SHARPNESS * held_out), 1) * ~no)
+        targets = np.where((no & (fitted < 0)) | (yes & (fitted > 1)), fitted, targets)  # no loss for being too right
+    return (targets - level).T @ solver
+
+
+def _calibration(answers_a_class: float, k: int) -> float:
+    """The factor on standardised scores that gave the best likelihood on the development data."""
+    return min(1 + 0.5 * np.log1p(answers_a_class), 2.4) * (10 / k) ** (1 / 3)
+
+
+def _softmax(scores: Matrix, axis: int) -> Matrix:
+    shares = np.exp(np.maximum(scores - scores.max(axis, keepdims=True), -30))
+    return shares / shares.sum(axis, keepdims=True)
+
+
+def _spread(scores: Matrix) -> np.floating:
+    return scores.std() + np.float32(1e-6)

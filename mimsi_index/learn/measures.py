@@ -20,8 +20,10 @@ TINY = np.float32(1e-30)
 _FARTHEST = 1e4  # in ranges of the collection; keeps the cube of a wild value finite
 _SHRINKAGE = 0.1  # of the correlations towards zero, so that the covariance has an inverse
 _BLOCK_VALUES = 1 << 16  # the temporaries of a block stay in the processor's cache
-_COMPILED_FROM = 1 << 23  # terms; below this, numpy has finished before numba is imported
+_COMPILED_FROM = 1 << 28  # terms of CM in one process: numpy does about as many while numba loads and compiles
 _NON_NEGATIVE = frozenset({"chi2", "jeffrey", "czekanowski"})
+
+_cm_terms = 0
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,19 @@ def measure_named(name: str) -> str:
     return measure
 
 
+def compile_cm() -> None:
+    """Spend the second that the fused kernel takes to compile now, and use it from here on."""
+    one = np.ones((1, 1), np.float32)
+    _compiling_pays(_COMPILED_FROM)
+    distances(one, one, Statistics.of(one))
+
+
+def _compiling_pays(terms: int) -> bool:
+    global _cm_terms
+    _cm_terms += terms
+    return _cm_terms >= _COMPILED_FROM
+
+
 def distances(
     vectors: Matrix, centers: Matrix, statistics: Statistics, measure: str = "cm", emphasis: Matrix | None = None
 ) -> Matrix:
@@ -175,7 +190,7 @@ def distances(
     Costs O(n k d), times d for "mahalanobis". The temporaries do not grow with n.
     """
     emphasis = np.ones_like(centers) if emphasis is None else emphasis
-    compiled = measure == "cm" and len(vectors) * centers.size >= _COMPILED_FROM
+    compiled = measure == "cm" and _compiling_pays(len(vectors) * centers.size)
     if compiled:
         from mimsi_index.learn.cm_kernel import cm_distances
 

@@ -53,6 +53,10 @@ class Assignment:
         shares = clustering.memberships(self.scorer.scores(rows) if scores is None else scores, possible)
         return np.where(self.confirmed(rows)[:, None], shares, np.minimum(shares, _ALMOST_SURE))
 
+    def favours(self, scores: Matrix, column: int) -> Mask:
+        """Whether (n, k) scores would put an image without answers in a class."""
+        return np.where(self._open, scores, -np.inf).argmax(1) == column
+
     def outside(self, vectors: Matrix) -> Matrix:
         """The memberships of images that are not in the index."""
         return np.minimum(clustering.memberships(self.scorer.outside(vectors), self._open[None]), _ALMOST_SURE)

@@ -33,7 +33,6 @@ class _Chart:
 class _State:
     stamp: list[int]
     generation: int
-    support: Rows
     model: Classifier
 
 
@@ -47,21 +46,13 @@ class Learned:
         self._points = view.cached(
             "cluster points", None, (stamp, view.header.vectors_at), lambda: _points(view, chart)
         )
-        state = self._current(own, [*stamp, own.subject.changed_at])
-        self._model = state.model
-        self._support = view.cached(
-            "cluster support",
-            own.subject.number,
-            (state.stamp, state.generation),
-            lambda: self._points.at(view, state.support),
-            16,
-        )
+        self._model = self._current(own, [*stamp, own.subject.changed_at]).model
 
     def scores(self, rows: Rows) -> Matrix:
-        return self._model.scores(self._support, self._points.at(self._view, rows))
+        return self._model.scores(self._points.at(self._view, rows))
 
     def outside(self, vectors: Matrix) -> Matrix:
-        return self._model.scores(self._support, self._atlas.embed(vectors))
+        return self._model.scores(self._atlas.embed(vectors))
 
     def _current(self, own: Definition, stamp: list[int]) -> _State:
         view, key, everyone = self._view, (own.subject.number, _CLASSIFIER), standing.standing(self._view, own)
@@ -72,8 +63,10 @@ class Learned:
         state = view.cache.get("cluster classifiers", key)[1]
         if not holds(state) and not holds(state := view.txn.load(_State, Table.STATES, key)):
             judged = everyone.among(view.live)
-            kept, model = classifier.fit(self._atlas, self._points.at(view, judged.rows), judged.yes, judged.no)
-            state = _State(stamp, view.header.generation, judged.rows[kept], model)
+            kept = classifier.working_set(judged.yes, judged.sources.max(1))
+            points = self._points.at(view, judged.rows[kept])
+            model = classifier.fit(self._atlas, points, judged.yes[kept], judged.no[kept])
+            state = _State(stamp, view.header.generation, model)
             view.keep(Table.STATES, key, state)
         view.remember("cluster classifiers", key, stamp, state, 64)
         return state
@@ -84,7 +77,7 @@ def _chart(view: View, drawn: Sample) -> _Chart:
         chart = view.txn.load(_Chart, Table.SHARED, _ATLAS)
         if chart is None or chart.stamp != drawn.stamp:
             rows = drawn.rows[view.live[drawn.rows]]
-            atlas = Atlas.fit(view.txn.vectors(rows), view.header.encoder.metric)
+            atlas = Atlas.fit(view.txn.vectors(rows))
             chart = _Chart(drawn.stamp, view.header.generation, rows, atlas)
             view.keep(Table.SHARED, _ATLAS, chart)
         return chart

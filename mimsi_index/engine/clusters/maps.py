@@ -6,29 +6,29 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from mimsi_index.arrays import chunks
-from mimsi_index.engine import catalog
 from mimsi_index.engine.clusters.assignment import Assignment
 from mimsi_index.engine.clusters.definition import Definition
-from mimsi_index.engine.view import CHUNK, View
-from mimsi_index.errors import NotFound
+from mimsi_index.engine.view import View
+from mimsi_index.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from mimsi_index.exchange.raster import ClassRaster
 
 
 def raster(view: View, own: Definition, scene: str | os.PathLike[str] | None) -> ClassRaster:
+    from mimsi_index.engine.files import tiles
     from mimsi_index.exchange.raster import ClassRaster
 
-    tiles: dict[Path, dict[int, list[int]]] = {}
-    for part in chunks(view.live_rows(), CHUNK):
-        for row, record in zip(part.tolist(), view.records(part), strict=True):
-            if record.window and record.paths:
-                tiles.setdefault(catalog.as_path(record.paths[0]), {})[row] = record.window
-    path = next(iter(tiles), None) if scene is None else Path(scene).expanduser().resolve()
-    if path not in tiles:
-        raise NotFound(f"{view.engine.path.name} holds no tiles of {scene}.")
-    rows, windows = np.array(list(tiles[path])), np.array(list(tiles[path].values()))
-    return ClassRaster.of_tiles(path, tuple(own.names), windows, Assignment(view, own).memberships(rows))
+    index = view.engine.path.name
+    if scene is None:
+        scenes = tiles.scene_paths(view)
+        if not scenes:
+            raise NotFound(f"{index} holds no tiled scene. Add one with tiles= (--tile) first.")
+        if len(scenes) > 1:
+            raise InvalidInput(f"{index} holds {len(scenes)} scenes. Name one, such as {scenes[0]}.")
+        scene = scenes[0]
+    rows, windows = tiles.of_path(view, scene)
+    if not len(rows):
+        raise NotFound(f"Every tile of {scene} was removed from {index}. Add it again first.")
+    path, memberships = Path(scene).expanduser().absolute(), Assignment(view, own).memberships(rows)
+    return ClassRaster.of_tiles(path, tuple(own.names), windows, memberships)

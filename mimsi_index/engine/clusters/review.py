@@ -6,15 +6,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, chunks, positions_in
+from mimsi_index.arrays import NO_ROWS, Mask, Matrix, Rows, Vector, chunks, positions_in
+from mimsi_index.engine import nearby
 from mimsi_index.engine.clusters.assignment import Assignment, leading
 from mimsi_index.engine.clusters.definition import Definition
 from mimsi_index.engine.clusters.sample import SIZE, sample
+from mimsi_index.engine.clusters.standing import Standing
 from mimsi_index.engine.view import CHUNK, View
 from mimsi_index.neighbors import exact
 
+_EXACT_UP_TO = 2 * SIZE
 _NEWEST = SIZE // 4
-_ENOUGH = 2  # times k: the members to choose among
+_NEAR = 16  # times k: the rows to take from around a rare class's examples
+_SCANNED = 512  # times k: the rows to pass over in search of its last members
 
 
 def doubtful(view: View, own: Definition, column: int, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
@@ -23,44 +27,52 @@ def doubtful(view: View, own: Definition, column: int, k: int, allowed: Mask | N
     judged = assignment.judged
     answered = judged.rows[judged.yes[:, column] | judged.no[:, column]]
     rows, shares, doubts = [NO_ROWS], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
-    for batch in _batches(view, allowed, len(judged.rows)):
-        for part in chunks(batch, CHUNK):
+    for batch in _batches(view, allowed, judged, column, k):
+        for part in filter(len, batch):
             scores = assignment.scorer.scores(part)
+            likely = assignment.favours(scores, column) | positions_in(judged.rows, part)[1]
+            part, scores = part[likely], scores[likely]
             memberships = assignment.memberships(part, scores)
             members = (leading(memberships)[0] == column) & ~positions_in(answered, part)[1]
             rows.append(part[members])
             shares.append(memberships[members, column])
             doubts.append(-scores[members, column] if own.settings.method == "cm" else -_margins(memberships[members]))
-        if sum(map(len, rows)) >= _ENOUGH * k:
+        if sum(map(len, rows)) >= k:
             break
     order = exact.best(np.concatenate(doubts), k)
     return np.concatenate(rows)[order], np.concatenate(shares)[order]
 
 
-def _margins(memberships: np.ndarray) -> Vector:
+def _margins(memberships: Matrix) -> Vector:
     """The log of the odds of each row's best class against its second."""
     best = np.sort(np.pad(memberships, ((0, 0), (1, 0))), axis=1)[:, -2:] + np.float32(1e-30)
     return np.log(best[:, 1] / best[:, 0])
 
 
-def _batches(view: View, allowed: Mask | None, judged: int) -> Iterator[Rows]:
-    """Every allowed row once. The first batch is the sample, the newest images and some that change each receipt.
+def _batches(view: View, allowed: Mask | None, judged: Standing, column: int, k: int) -> Iterator[list[Rows]]:
+    """Allowed rows to look at, each once, for as long as members are lacking.
 
-    The more answers there are, the fewer doubts are left in the sample, and the more other rows join it.
+    First come the sample, the newest images, and others that change with each receipt and grow with the answers,
+    which use up the sample's doubts. Then the rows near the class's examples, and then random ones.
     """
     drawn, mask = sample(view), view.live if allowed is None else allowed
-    first = drawn.rows[mask[drawn.rows]]
-    changed = view.changed_vectors(drawn.generation)
+    sampled, changed = drawn.rows[mask[drawn.rows]], view.changed_vectors(drawn.generation)
     assert changed is not None
     random = np.random.default_rng(view.header.receipts)
-    if allowed is None and view.header.count > 2 * SIZE:
-        others = random.integers(len(mask), size=min(judged // 2, SIZE))
-    else:
-        others = np.flatnonzero(mask)
-        others = random.choice(others, SIZE - len(first), replace=False) if len(others) > 2 * SIZE else others
-    others = np.setdiff1d(np.concatenate([others, changed[-_NEWEST:]]), first)
-    first = np.concatenate([first, others[mask[others]]])
-    yield first
+    if allowed is None and view.header.count > _EXACT_UP_TO:
+        others = random.integers(len(mask), size=min(len(judged.rows) // 4, SIZE // 4))
+    elif len(others := np.flatnonzero(mask)) > _EXACT_UP_TO:
+        others = random.choice(others, SIZE - len(sampled), replace=False)
+    others = np.union1d(others, changed[-_NEWEST:])
+    others = others[mask[others] & ~positions_in(sampled, others)[1]]
+    yield [sampled, *chunks(others, CHUNK)]
     remaining = mask.copy()
-    remaining[first] = False
-    yield from chunks(random.permutation(np.flatnonzero(remaining)), CHUNK)
+    remaining[sampled] = remaining[others] = False
+    examples = judged.rows[judged.yes[:, column]][:SIZE]
+    if len(examples) and remaining.any():
+        near = nearby.nearest(view, view.txn.vectors(examples).mean(0), _NEAR * k, remaining)[0]
+        yield list(chunks(np.sort(near), CHUNK))
+        remaining[near] = False
+    rest = np.flatnonzero(remaining)
+    rest = random.choice(rest, min(_SCANNED * k, len(rest)), replace=False)
+    yield from ([np.sort(part)] for part in chunks(rest, CHUNK))

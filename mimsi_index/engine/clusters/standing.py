@@ -80,11 +80,12 @@ def settle(given: ClassAnswers, k: int) -> Standing:
     in_favour, last_yes = count(ayes), last(ayes)
     margin = 2 * in_favour - in_favour.sum(1, keepdims=True) - count(noes[~np.isin(voters[noes], voters[ayes])])
     newest = last_yes.max(1, keepdims=True)
-    last_no = np.maximum(last(noes), np.where(last_yes == newest, -1, newest))
+    runner_up = np.where(last_yes == newest, -1, last_yes).max(1, keepdims=True)
+    last_no = np.maximum(last(noes), np.where(last_yes == newest, runner_up, newest))
     yes = (margin > 0) | ((margin == 0) & (last_yes > last_no))
-    no = ~yes & ((margin < 0) | (last_no >= 0))
+    no = ~yes & (last_no >= 0)
     judged = (yes | no).any(1)
-    sources = np.where(yes, last_yes, np.where(last_no >= 0, last_no, newest))
+    sources = np.where(yes, last_yes, last_no)
     return Standing(rows[judged], yes[judged], no[judged], sources[judged])
 
 

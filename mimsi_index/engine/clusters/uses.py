@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Mask, Rows
+from mimsi_index.arrays import Features, Mask, Matrix, Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.clusters import definition
 from mimsi_index.engine.clusters.assignment import UNASSIGNED, Assignment, leading
 from mimsi_index.engine.clusters.centers import Centers
 from mimsi_index.engine.clusters.definition import Definition
+from mimsi_index.engine.clusters.review import doubtful
 from mimsi_index.engine.examples import Example
 from mimsi_index.engine.view import View
 from mimsi_index.errors import InvalidInput
+from mimsi_index.learn import measures
 from mimsi_index.results import Tag
 
 
@@ -34,12 +36,14 @@ def members(view: View, value: Any, among: Mask) -> Mask:
 def beside(view: View, set_name: str, example: Example, among: Mask) -> Mask:
     """The rows of `among` that share an example's class. An unassigned example has the other unassigned images."""
     own = definition.get(view, set_name)
-    assignment = Assignment(view, own)
-    if example.row is None:
-        shares = assignment.outside(example.features.vectors)
-    else:
-        shares = assignment.memberships(np.array([example.row]))
-    return _within(view, own, leading(shares)[0].tolist(), among)
+    return _within(view, own, [_class_of(view, own, example)], among)
+
+
+def emphasis(view: View, set_name: str, example: Example) -> Matrix | None:
+    """The (1, d) emphasis that feedback has put on the features in an example's class (Eq. 6), if it has a class."""
+    own = definition.get(view, set_name)
+    column = _class_of(view, own, example)
+    return None if column == UNASSIGNED else Centers(view, own).clusters.emphasis[[column]]
 
 
 def tags(view: View, rows: Rows) -> list[list[Tag]]:
@@ -51,8 +55,8 @@ def tags(view: View, rows: Rows) -> list[list[Tag]]:
         columns = found, classes.tolist(), shares.tolist(), assignment.confirmed(rows).tolist()
         for image_tags, column, share, confirmed in zip(*columns, strict=True):
             if column != UNASSIGNED:
-                source = "user" if confirmed else "predicted"
-                image_tags.append(Tag(own.names[column], share, source, cluster_set=own.subject.name))  # type: ignore[arg-type]
+                source: Literal["user", "predicted"] = "user" if confirmed else "predicted"
+                image_tags.append(Tag(own.names[column], share, source, cluster_set=own.subject.name))
     return found
 
 
@@ -71,6 +75,21 @@ def solve_in_full(view: View) -> None:
     for own in definition.every(view) if view.header.count else []:
         if not isinstance(Assignment(view, own).scorer, Centers):
             Centers(view, own)
+
+
+def warm(view: View) -> None:
+    """Load what a round needs."""
+    for own in definition.every(view) if view.header.count else []:
+        if own.settings.method == own.settings.measure == "cm":
+            measures.compile_cm()
+        doubtful(view, own, 0, 1, None)
+
+
+def _class_of(view: View, own: Definition, example: Example) -> int:
+    assignment = Assignment(view, own)
+    if example.row is None:
+        return int(leading(assignment.outside(example.features.vectors))[0][0])
+    return int(assignment.classes(np.array([example.row]))[0][0])
 
 
 def _within(view: View, own: Definition, columns: list[int], among: Mask) -> Mask:
