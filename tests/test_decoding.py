@@ -11,6 +11,7 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageEnhance
@@ -85,11 +86,28 @@ def test_png_suite_equals_libpng_on_white():
 
 
 @needs_data
-def test_cmyk_goes_through_its_profile():
-    with Image.open(FORMATS / "pillow/pil_sample_cmyk.jpg") as image:
-        profile = io.BytesIO(image.info["icc_profile"])
-        expected = ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), outputMode="RGB")
-        assert difference(decode(image.filename), expected) == 0 < difference(image.convert("RGB"), expected)
+@pytest.mark.parametrize("name", ["pil_sample_cmyk.jpg", "tiff_strip_cmyk_jpeg.tif"])
+def test_cmyk_is_not_inverted(name):
+    image = decode(FORMATS / "pillow" / name)
+    assert image.getpixel((5, 2)) == pytest.approx((255, 0, 0), abs=30)
+    assert image.getpixel((50, 90)) == pytest.approx((0, 0, 0), abs=12)
+
+
+@needs_data
+def test_colours_go_through_their_profile():
+    with pillow_heif.HeifImageFile(FORMATS / "heif/arrow.heic") as phone:
+        wide_gamut = phone.info["icc_profile"]
+    expected = ImageCms.profileToProfile(picture(), io.BytesIO(wide_gamut), ImageCms.createProfile("sRGB"))
+    shown = decode(saved(picture(), "PNG", icc_profile=wide_gamut))
+    assert difference(shown, expected) == 0 < difference(shown, picture())
+
+
+@needs_data
+@pytest.mark.parametrize(
+    "name", ["hopper.avif", "hopper.gif", "hopper.tif", "hopper.webp", "hopper_orientation_6.webp"]
+)
+def test_one_photograph_looks_the_same_in_every_format(name):
+    assert difference(decode(FORMATS / "pillow" / name, 16), decode(FORMATS / "pillow/hopper.tif", 16)) < 5
 
 
 def test_every_kind_of_source_gives_the_same_pixels(tmp_path):
@@ -176,7 +194,7 @@ def test_a_truncated_file_is_reported_by_name(tmp_path, capfd, format):
 
 def test_a_host_that_tolerates_truncated_files_changes_nothing(monkeypatch):
     monkeypatch.setattr("PIL.ImageFile.LOAD_TRUNCATED_IMAGES", True)
-    for format in ("JPEG", "PNG"):
+    for format in ("JPEG", "PNG", "GIF", "BMP"):
         data = saved(picture(size=(300, 200)), format)
         assert decode(data).size == (300, 200)
         with pytest.raises(UnreadableImage, match="truncated"):

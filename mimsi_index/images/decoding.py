@@ -1,7 +1,10 @@
 """One upright RGB picture from any source."""
 
 import math
+import os
+import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +20,8 @@ from mimsi_index.images.stored import Stored
 Box = tuple[float, float, float, float]
 
 _STRIP_PIXELS = 1 << 22
+_HUGE = 64_000_000  # pixels
+_turns: dict[int, threading.Semaphore] = {}
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -50,14 +55,14 @@ def decode(source: Source, size: int | None = None, *, box: Sequence[float] | No
 
 def read(source: Source, size: int | None = None, *, gps: bool = False, name: str | None = None) -> Picture:
     """What `decode` returns, with its metadata. `name` is what an error calls the source."""
-    with reading(name or name_of(source)):
+    with reading(name or name_of(source)), ExitStack() as turn:
         if isinstance(source, np.ndarray):
             picture = Stored(source, (source.shape[1], source.shape[0]) if source.ndim > 1 else (0, 0), {})
         elif isinstance(source, Image.Image):
             picture = stored.of_image(source)
         else:
             with stream_of(source) as stream:
-                picture = stored.load(stream, size)
+                picture = stored.load(stream, size, lambda pixels: pixels > _HUGE and turn.enter_context(_huge_turns()))
         width, height = picture.size
         upright = (height, width) if picture.orientation in range(5, 9) else (width, height)
         return Picture(_shown(picture, size), photo_metadata(picture.tags, upright, gps))
@@ -100,6 +105,11 @@ def cut(image: Image.Image, window: tuple[int, int, int, int]) -> Image.Image:
 def turned(image: Image.Image, orientation: int) -> Image.Image:
     """A picture with this EXIF orientation, upright."""
     return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
+
+
+def _huge_turns() -> threading.Semaphore:
+    """Two huge pictures at a time, however many threads decode. A forked child must not wait for its parent's."""
+    return _turns.setdefault(os.getpid(), threading.Semaphore(2))
 
 
 def _shown(picture: Stored, size: int | None) -> Image.Image:

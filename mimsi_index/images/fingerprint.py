@@ -6,8 +6,11 @@ import numpy as np
 from PIL import Image
 
 from mimsi_index.arrays import Matrix, Vector, unit
+from mimsi_index.images.metadata import Metadata
 
 _SIDE = 16
+_BYTES = _SIDE**2 + 4
+_SAME_PIXELS = 2
 _FLAT = 1.0  # in the units of `_detail`; rounding alone stays below it
 _SAME_WHOLE = 0.6
 _SAME_CROPPED = 0.72  # higher, because trying many crops finds chance matches
@@ -16,15 +19,18 @@ _CUTS = np.array([cut for cut in product(range(7), repeat=2) if sum(cut) <= 6]) 
 _NUDGES = np.array(list(product(range(-2, 3), repeat=2))) * 0.0125
 
 
-def fingerprint(image: Image.Image) -> bytes:
-    """260 bytes from an RGB picture: its 16 x 16 brightness at full contrast, that range, and its main colour."""
+def fingerprint(image: Image.Image, metadata: Metadata | None = None) -> bytes:
+    """An RGB picture's 16 x 16 brightness at full contrast, that range, its main colour and a camera's capture time."""
+    taken = metadata.get("photo.time", "") if metadata and "photo.camera" in metadata else ""
     small = image.resize((4 * _SIDE, 4 * _SIDE), Image.Resampling.BOX).convert("YCbCr")
     pattern = np.asarray(small.getchannel(0).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
     low, high = np.floor(pattern.min()), np.ceil(pattern.max())
     pattern = (pattern - low) * (255 / max(high - low, 1))
     chroma = np.asarray(small.reduce(4), np.float32).reshape(-1, 3)[:, 1:]
     color = np.average(chroma, axis=0, weights=np.square(chroma - 128).sum(axis=1) + 1)
-    return np.r_[pattern.ravel(), low, high, color].round().clip(0, 255).astype(np.uint8).tobytes()
+    return (
+        np.r_[pattern.ravel(), low, high, color].round().clip(0, 255).astype(np.uint8).tobytes() + str(taken).encode()
+    )
 
 
 def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
@@ -34,6 +40,10 @@ def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
     quarter turns, mirroring and most crops that keep 70 % of each side. Costs a few milliseconds at most.
     """
     (first, first_color), (second, second_color) = _parts(old), _parts(new)
+    if (
+        len({old[_BYTES:], new[_BYTES:]} - {b""}) == 2
+    ):  # another exposure of the same view, unless only the clock was set
+        return bool(np.abs(first - second).max() <= _SAME_PIXELS)
     if _is_flat(first) or _is_flat(second):
         return bool(np.percentile(np.abs(first - second), 95) <= 12 and np.abs(first_color - second_color).max() <= 8)
     if min(np.hypot(*first_color), np.hypot(*second_color)) > _VIVID and unit(first_color) @ unit(second_color) < 0.5:
@@ -46,7 +56,7 @@ def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
 
 
 def _parts(data: bytes) -> tuple[Matrix, Vector]:
-    values = np.frombuffer(data, np.uint8).astype(np.float32)
+    values = np.frombuffer(data, np.uint8, _BYTES).astype(np.float32)
     low, high = values[-4:-2]
     return low + values[:-4].reshape(_SIDE, _SIDE) * ((high - low) / 255), values[-2:] - 128
 

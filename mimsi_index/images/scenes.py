@@ -55,7 +55,7 @@ class _LoadedRaster:
         part = cut(self._pixels, window)
         samples = np.asarray(colors.to_srgb(colors.flatten(part), self._profile))
         if self.alpha is not None:
-            samples = np.dstack([samples, part.convert("RGBA").getchannel("A")])
+            samples = np.dstack([samples, np.asarray(part.convert("RGBA").getchannel("A"))])
         return samples[..., list(bands)]
 
 

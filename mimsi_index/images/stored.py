@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import struct
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, TYPE_CHECKING, Any
@@ -44,24 +47,58 @@ def of_image(image: Image.Image) -> Stored:
     return _with_header(np.asarray(image) if is_deep(image) else image, image, image.size)
 
 
-def load(stream: IO[bytes], size: int | None = None) -> Stored:
-    """Decode a file. A JPEG is reduced on the way, as long as both sides keep `size` pixels."""
+def load(stream: IO[bytes], size: int | None = None, admit: Callable[[int], object] = lambda _: None) -> Stored:
+    """Decode a file. As long as both sides keep `size` pixels, a JPEG is reduced and a HEIC gives its own preview.
+
+    `admit` is told the number of pixels before they are decoded, and may wait.
+    """
     name = stream_format(stream)
     if name == "TIFF":
-        return _load_tiff(stream)
+        return _load_tiff(stream, admit)
+    if name == "HEIF":
+        _require_whole_boxes(stream)
     depth = _depth(stream, name)
     image = open_header(stream, name)
     full_size = image.size
+    if size and name in ("JPEG", "HEIF"):
+        image.draft(None, (size, size))
+    admit(image.width * image.height)
     if depth > 8 and (name == "PNG" or not is_deep(image)):  # Pillow would keep only the high byte of colour
         import imagecodecs
 
         stream.seek(0)
         decoder = imagecodecs.png_decode if name == "PNG" else imagecodecs.jpeg2k_decode
         return _with_header(decoder(stream.read()), _header_only(image), full_size)
-    if size and name == "JPEG":
-        image.draft(None, (size, size))
-    image.load()
+    _load_whole(image, name)
     return _with_header(np.asarray(image) if is_deep(image) else image, image, full_size)
+
+
+def _load_whole(image: Any, name: str) -> None:
+    """Many hosts set Pillow's process-wide LOAD_TRUNCATED_IMAGES, which would fill the rest of a cut file with grey."""
+    read = image.load_read if name == "PNG" else lambda count: image.fp.read(count)
+
+    def read_or_fail(count: int) -> bytes:
+        with suppress(IndexError, struct.error):
+            if content := read(count):
+                return content
+        raise ValueError("the file is truncated")
+
+    image.load_read = read_or_fail
+    try:
+        image.load()
+    finally:
+        del image.load_read
+
+
+def _require_whole_boxes(stream: IO[bytes]) -> None:
+    """libheif leaves the missing tiles of a cut file blank. Phones append data of their own, which is no box."""
+    end, start = stream.seek(0, os.SEEK_END), 0
+    while start + 16 <= end:
+        stream.seek(start)
+        length, kind, long_length = struct.unpack(">I4sQ", stream.read(16))
+        start += max(8, {0: end - start, 1: long_length}.get(length, length))
+        if start > end and kind in (b"meta", b"mdat"):
+            raise ValueError("the file is truncated")
 
 
 def _depth(stream: IO[bytes], name: str) -> int:
@@ -104,12 +141,13 @@ def _tags(exif: Image.Exif) -> Tags:
     return tags
 
 
-def _load_tiff(stream: IO[bytes]) -> Stored:
+def _load_tiff(stream: IO[bytes], admit: Callable[[int], object]) -> Stored:
     from mimsi_index.images.tiff import TiffRaster
 
     raster = TiffRaster.open(stream)
     size = (raster.width, raster.height)
     check_size(*size)
+    admit(raster.width * raster.height)
     exif = Image.Exif()
     with suppress(Exception):
         stream.seek(0)

@@ -15,6 +15,7 @@ from pathlib import Path
 
 from mimsi_index.errors import InvalidInput, UnreadableImage
 from mimsi_index.images.folders import stamp_of
+from mimsi_index.store import ImageRecord, Table, Transaction
 
 _DIGEST_BYTES = 16
 _ID_LETTERS = "bcdfghjkmnpqrstvwxz"  # no digit or vowel: an id never reads as a number, a date or a word
@@ -64,6 +65,12 @@ def digest_at(path: bytes) -> bytes | None:
     return None
 
 
+def drop_digest(txn: Transaction, record: ImageRecord, row: int) -> None:
+    """An edited image no longer answers to its old bytes."""
+    if record.digest is not None and txn.get(Table.DIGESTS, record.digest) == row:
+        txn.delete(Table.DIGESTS, record.digest)
+
+
 def derived(digest: bytes, *parts: int) -> bytes:
     return hashlib.sha256(digest + repr(parts).encode()).digest()[:_DIGEST_BYTES]
 
@@ -77,13 +84,14 @@ def fresh_id(digest: bytes, taken: Callable[[str], bool]) -> str:
 
 def shows(path: bytes, known: bytes | None) -> bool:
     """Whether a file recognisably shows the picture with this fingerprint."""
-    from mimsi_index.images import decode
+    from mimsi_index.images import read
     from mimsi_index.images.fingerprint import fingerprint, same_picture
 
     try:
-        return known is not None and same_picture(known, fingerprint(decode(os.fsdecode(path), _LOOK_SIZE)))
+        picture = read(os.fsdecode(path), _LOOK_SIZE)
     except UnreadableImage:
         return False
+    return known is not None and same_picture(known, fingerprint(picture.image, picture.metadata))
 
 
 @functools.lru_cache(maxsize=256)

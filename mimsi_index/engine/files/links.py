@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import unicodedata
+from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import Generic, TypeVar, cast
 
@@ -17,7 +18,7 @@ from mimsi_index.store import ImageRecord
 Record = TypeVar("Record", ImageRecord, tiles.SceneRecord)
 
 
-class Links(Generic[Record]):
+class Links(ABC, Generic[Record]):
     """Collects the changes, so that each record and shard is written once, by `store`."""
 
     kind: bytes
@@ -60,12 +61,7 @@ class Links(Generic[Record]):
 
     def has_copy(self, owner: Owner, beside: bytes) -> bool:
         """Whether another path than this one still holds the owner's bytes."""
-        record = self.record(owner)
-        others = ((path, entry) for path in record.paths if path != beside and (entry := self.entry(path)))
-        return any(
-            identity.stamp_at(path) == entry.stamp or identity.digest_at(path) == (record.digest or b"")
-            for path, entry in others
-        )
+        return any(path != beside and self._holds(path, owner) for path in self.record(owner).paths)
 
     def keep_only(self, path: bytes, owner: Owner) -> None:
         """After an edit at one path, the others no longer hold the owner's bytes."""
@@ -75,29 +71,37 @@ class Links(Generic[Record]):
     def store(self) -> None:
         for owner in self._arrived:
             paths = self.record(owner).paths
-            for path in [path for path in paths if self._was_left(path, paths[-1])]:
+            for path in [path for path in paths if self._was_left(path, owner)]:
                 self.unlink(path, owner)
         self._scan.arrived |= self._arrived
         self.ledger.put(self._entries)
         self._store_records()
 
+    @abstractmethod
     def rows(self, owner: Owner) -> list[int]:
-        raise NotImplementedError
+        """The owner's images."""
 
-    def _load(self, owner: Owner) -> Record:
-        raise NotImplementedError
+    @abstractmethod
+    def _load(self, owner: Owner) -> Record: ...
 
-    def _store_records(self) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def _store_records(self) -> None: ...
 
-    def _was_left(self, path: bytes, newest: bytes) -> bool:
-        """Where the file system ignores case, the old spelling of a renamed file still opens it."""
+    def _holds(self, path: bytes, owner: Owner) -> bool:
+        entry = self.entry(path)
+        if entry is not None and identity.stamp_at(path) == entry.stamp:
+            return True
+        return identity.digest_at(path) == (self.record(owner).digest or b"")
+
+    def _was_left(self, path: bytes, owner: Owner) -> bool:
+        """Whether the owner has moved from this path. Paths that the scan found are judged in their own turn."""
         if path in self._scan.found.stamps:
             return False
-        with suppress(OSError):
+        newest = self.record(owner).paths[-1]
+        with suppress(OSError):  # where the file system ignores case, a renamed file's old spelling still opens it
             if _folded(path) == _folded(newest) and os.path.samefile(path, newest):  # noqa: PTH121
                 return True
-        return identity.stamp_at(path) is None
+        return not self._holds(path, owner)
 
 
 class PictureLinks(Links[ImageRecord]):

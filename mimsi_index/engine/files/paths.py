@@ -70,7 +70,7 @@ def enter(view: View, records: Mapping[int, ImageRecord]) -> None:
 
 
 def _forget(ledger: Ledger, owned: Mapping[Owner, list[bytes]]) -> None:
-    gone = {}
+    gone: dict[bytes, None] = {}
     for owner, paths in owned.items():
         ledger.set_lost(owner, None)
         gone |= {path: None for path in paths if (entry := ledger.get(path)) and entry.owner == owner}

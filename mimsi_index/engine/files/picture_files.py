@@ -43,9 +43,10 @@ def add(scan: Scan, gps: bool) -> None:
 
 
 def _tasks(scan: Scan, gps: bool) -> Iterator[tuple[_File, work.Task | str | None]]:
-    """New bytes at a known path come last: by then it is known whether the old bytes have moved elsewhere."""
+    """New bytes at a known path come late, when it is known whether the old bytes have moved; their copies, last."""
     under_way: set[bytes] = set()
-    rewritten = []
+    rewritten: list[_File] = []
+    rewritten_digests = set()
 
     def task(file: _File, encode: bool) -> tuple[_File, work.Task | None]:
         wanted = (encode or file.gps) and file.digest not in under_way
@@ -65,8 +66,9 @@ def _tasks(scan: Scan, gps: bool) -> Iterator[tuple[_File, work.Task | str | Non
         if is_scene:
             scan.found.scenes.append(path)
             scan.workers.advance(1)
-        elif row is None and earlier is not None:
-            rewritten.append(_File(path, digest, gps or earlier.gps))
+        elif row is None and (earlier is not None or digest in rewritten_digests):
+            rewritten.append(_File(path, digest, gps or (earlier is not None and earlier.gps)))
+            rewritten_digests.add(digest)
         else:
             yield task(_File(path, digest, gps), encode)
     for file in rewritten:
@@ -114,8 +116,7 @@ def _row_for(links: PictureLinks, file: _File, result: work.Result) -> int:
         and (before.fingerprint is None or same_picture(before.fingerprint, cast(bytes, result.fingerprint)))
     ):
         row = cast(int, earlier.owner)
-        if before.digest is not None and txn.get(Table.DIGESTS, before.digest) == row:
-            txn.delete(Table.DIGESTS, before.digest)
+        identity.drop_digest(txn, before, row)
         links.keep_only(file.path, row)
     else:
         name = identity.fresh_id(file.digest, lambda name: txn.get(Table.IDS, name.encode()) is not None)

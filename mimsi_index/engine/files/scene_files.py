@@ -15,7 +15,7 @@ from mimsi_index.engine.files.links import SceneLinks
 from mimsi_index.engine.files.scan import Scan
 from mimsi_index.engine.files.tiles import Look, SceneRecord, Window
 from mimsi_index.engine.view import View
-from mimsi_index.errors import UnreadableImage
+from mimsi_index.errors import InvalidInput, UnreadableImage
 from mimsi_index.images.tiling import Tiling
 from mimsi_index.store import ImageRecord, Table
 
@@ -101,7 +101,8 @@ class _Cut:
         windows = {*(() if overlap is None else scene.windows), *placed} - current
         workers = self._scan.workers
         workers.advance(expected=len(windows))
-        tasks = ((window, image and work.Task(image)) for window, image in scene.tiles(windows, look.value_range))
+        cut = scene.tiles(windows, look.value_range)
+        tasks = ((window, work.Task(image) if image else None) for window, image in cut)
         workers.run(self._scan.encoder, tasks, lambda batch: self._commit(look, wanted, batch))
         self._commit(look, dataclasses.replace(wanted, done=True), [])
 
@@ -133,6 +134,12 @@ class _Cut:
             known = tiles.scene(view, key)
             if known is None and not encoded:
                 return
+            if look.value_range is not None:
+                if fixed_range(view) not in (None, look.value_range):
+                    raise InvalidInput(
+                        f"Another call has just set the value range of {self._engine.path.name}. Repeat this one."
+                    )
+                view.header.settings[tiles.VALUE_RANGE] = look.value_range
             record = links.records[key] = dataclasses.replace(wanted, paths=known.paths if known else [])
             if known is not None and known.digest != look.digest:
                 links.keep_only(self._path, key)
@@ -158,13 +165,14 @@ class _Cut:
         records: dict[str, ImageRecord] = {}
         for window in encoded:
             digest = identity.derived(look.digest, *window)
-            row = placed.get(window, txn.get(Table.DIGESTS, digest))
+            removed = txn.get(Table.DIGESTS, digest)
+            row = placed.get(window, None if removed is None or live[removed] else removed)
             if row is None:
                 name = identity.fresh_id(digest, lambda n: n in records or txn.get(Table.IDS, n.encode()) is not None)
                 tile = ImageRecord(name, _position(window, look.transform))
             else:
                 (tile,) = view.records([row])
-                txn.delete(Table.DIGESTS, tile.digest or digest)
+                identity.drop_digest(txn, tile, row)
             records[tile.id] = ImageRecord(
                 tile.id, tile.metadata | metadata, scene.paths, digest, scene.look, key, list(window)
             )
@@ -176,16 +184,14 @@ class _Cut:
         catalog.put_features(view, rows, *work.joined(list(encoded.values())))
 
     def _range_for(self, scene: Scene, tiling: Tiling) -> list[float] | None:
-        """The index's value range. The first call with such scenes fixes it, from a few of them unless it is given."""
+        """The index's value range. The first tiles that need one fix it, from a few scenes unless it is given."""
         from mimsi_index.images.scenes import range_of
 
         own = range_of([scene.sample()])
         with self._engine.read() as view:
-            fixed = fixed_range(view)
-        if fixed is None:
-            chosen = self._value_range or range_of([scene.sample(), *self._other_samples(tiling, own)])
-            with self._engine.write() as view:
-                fixed = view.header.settings[tiles.VALUE_RANGE] = fixed_range(view) or (chosen and list(chosen))
+            fixed = fixed_range(view) or self._value_range
+        if fixed is None and (chosen := range_of([scene.sample(), *self._other_samples(tiling, own)])):
+            fixed = list(chosen)
         if own and fixed and _are_apart(own, fixed):
             raise UnreadableImage(
                 f"Its values, {own[0]:g} to {own[1]:g}, are on another scale than the index's range, "

@@ -22,7 +22,7 @@ class Survey:
     stamps: dict[bytes, bytes] = field(default_factory=dict)
     skipped: dict[bytes, str] = field(default_factory=dict)
     settled: dict[bytes, Sequence[Any]] = field(default_factory=dict)  # the entries of files that need nothing
-    pictures: list[bytes] = field(default_factory=list)  # to be read
+    pictures: list[bytes] = field(default_factory=list)  # to be read, the known paths first
     scenes: list[bytes] = field(default_factory=list)
     unseen: dict[bytes, list[bytes]] = field(default_factory=dict)  # known paths that the walk did not find, by kind
 
@@ -58,4 +58,5 @@ def survey(engine: Engine, roots: list[bytes], *, tiling: bool, gps: bool) -> Su
             found.settled[path] = entry
         elif entry is not None or path not in scenes:
             found.pictures.append(path)
+    found.pictures.sort(key=lambda path: path not in pictures)
     return found

@@ -94,7 +94,7 @@ def exist(view: View, key: bytes = b"") -> bool:
 
 def placed(view: View, key: bytes, lowest_top: int = 0, highest_top: float = math.inf) -> dict[Window, int]:
     """The row of each tile, live or not, from the top left."""
-    found = {}
+    found: dict[Window, int] = {}
     for packed, line in view.txn.scan(Table.SCENES, (_TILES, key), lowest_top):
         top = int.from_bytes(packed)
         if top > highest_top:

@@ -93,7 +93,7 @@ class Workers:
         items: Iterable[tuple[T, Task | str | None]],
         commit: Callable[[list[tuple[T, Outcome]]], None],
     ) -> None:
-        """Commit every item with its outcome, in order. What has finished is committed even if the rest fails."""
+        """Commit every item with its outcome, in order. What has finished is kept if the rest is interrupted."""
         batch: list[tuple[T, Outcome]] = []
         committed = time.monotonic()
         try:
@@ -106,6 +106,9 @@ class Workers:
                         commit(full)
                         self._keep_up()
                         committed = time.monotonic()
+        except InvalidInput:  # such as ids and pictures that turn out not to pair up
+            batch = []
+            raise
         except BrokenExecutor as error:
             raise MimsiError("A worker of the executor died. Finished work is kept; repeat the call.") from error
         finally:
@@ -163,7 +166,7 @@ def perform(encoder: Encoder, task: Task) -> Result | str:
         picture = images.read(task.source, encoder.size, gps=task.gps, name="It")
     except UnreadableImage as error:
         return str(error)
-    look = fingerprint(picture.image) if task.describe else None
+    look = fingerprint(picture.image, picture.metadata) if task.describe else None
     features = boxes = None
     if task.encode:
         encoding = encoder.encode(picture.image)
@@ -184,28 +187,22 @@ def joined(results: Sequence[Result]) -> tuple[Features, Matrix | None]:
     return Features.join(parts), np.concatenate(boxes) if len(boxes) == len(parts) else None
 
 
-def snapshot(source: Any) -> Source | str:
-    """A host's picture in a form that stays as it is while the host goes on, or why it cannot be read."""
+def task_for(source: Any) -> Task | str:
+    """The task of encoding a host's picture, or why it cannot be read. The host may reuse or close it afterwards."""
     from PIL.Image import Image
 
     from mimsi_index.images.formats import bytes_of, check_size
     from mimsi_index.images.quiet import reading
 
     if isinstance(source, str | os.PathLike):
-        return Path(source)
+        return Task(Path(source))
     try:
         with reading("It"):
             if isinstance(source, Image):
                 check_size(*source.size)
-            return source.copy() if isinstance(source, Image | np.ndarray) else bytes_of(source)
+            return Task(source.copy() if isinstance(source, Image | np.ndarray) else bytes_of(source))
     except UnreadableImage as error:
         return str(error)
-
-
-def task_for(source: Any) -> Task | str:
-    """The task of encoding a host's picture."""
-    kept = snapshot(source)
-    return kept if isinstance(kept, str) else Task(kept)
 
 
 def _portable(task: Task) -> Task | str:
@@ -224,5 +221,5 @@ def _portable(task: Task) -> Task | str:
 def _weight(source: Source) -> int:
     """Roughly the bytes that a picture takes while it waits."""
     if isinstance(source, bytes | np.ndarray):
-        return memoryview(source).nbytes if isinstance(source, bytes) else source.nbytes
+        return len(source) if isinstance(source, bytes) else source.nbytes
     return 4 * getattr(source, "width", 0) * getattr(source, "height", 0)
