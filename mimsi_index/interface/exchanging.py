@@ -2,8 +2,133 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterable
+from typing import IO, TYPE_CHECKING, Literal, Self
+
+from mimsi_index.encoders import Encoder
+from mimsi_index.engine import checks, opening, upkeep
+from mimsi_index.engine.core import Options
 from mimsi_index.interface.handle import Handle
+from mimsi_index.results import Progress, Where
+
+if TYPE_CHECKING:
+    from mimsi_index.engine.exchange.reports import ExportReport, LabelReport, SidecarReport, TableReport
+
+File = str | os.PathLike[str]
+TableFormat = Literal["csv", "tsv", "jsonl"]
 
 
 class Exchanging(Handle):
-    pass
+    def import_labels(
+        self,
+        *sources: File,
+        xmp: bool = False,
+        complete: bool | Iterable[str] = False,
+        dry_run: bool = False,
+        user: str | None = None,
+        concept: str | None = None,
+        columns: str | Iterable[str] = (),
+        image_column: str | None = None,
+        answer_column: str | None = None,
+        separator: str | None = None,
+        encoding: str | None = None,
+        progress: Progress | None = None,
+    ) -> LabelReport:
+        """Read labels under one receipt, from CSV, TSV or JSON Lines tables and from folders with a folder a class.
+
+        With `xmp`, read the keywords of the pictures in those folders instead or, without a source, of all pictures.
+        `complete` is as for `label`. `concept` names what a table of images, or of images and answers, is about.
+        The arguments after it settle what a table leaves in doubt; the error then says which one to pass.
+        """
+        from mimsi_index.engine.exchange import labelling
+        from mimsi_index.exchange.labels import Hints
+
+        image, answer = (None if own is None else str(own) for own in (image_column, answer_column))
+        hints = Hints(encoding, image, [*map(str, checks.several(columns))], answer, separator, concept)
+        named = [source for own in sources for source in checks.several(own)]
+        return labelling.import_labels(self._engine, named, xmp, hints, complete, dry_run, user, progress)
+
+    def export_tags(
+        self,
+        target: File | IO[bytes],
+        *,
+        k: int = 5,
+        min_score: float | None = None,
+        where: Where | None = None,
+        format: TableFormat | None = None,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+    ) -> TableReport:
+        """Write a row for each tag that people gave an image, and for up to k predicted ones; k=0 predicts none.
+
+        The file's extension chooses the format. Hidden concepts are never written.
+        """
+        from mimsi_index.engine.exchange import tables_out
+
+        with self._engine.read() as view:
+            return tables_out.export_tags(view, target, format, overwrite, where, k, min_score, progress)
+
+    def export_answers(
+        self,
+        target: File | IO[bytes],
+        concepts: str | Iterable[str] | None = None,
+        *,
+        implied: bool = True,
+        where: Where | None = None,
+        format: TableFormat | None = None,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+    ) -> TableReport:
+        """Write a training set: a row for each yes and no that stands, in every tag and cluster set or in `concepts`.
+
+        A hidden concept is written only if it is named. `implied=False` leaves out the negatives of `complete`.
+        """
+        from mimsi_index.engine.exchange import tables_out
+
+        with self._engine.read() as view:
+            return tables_out.export_answers(view, target, format, overwrite, where, concepts, implied, progress)
+
+    def export_xmp(
+        self,
+        folder: File | None = None,
+        *,
+        k: int = 5,
+        min_score: float | None = None,
+        where: Where | None = None,
+        naming: Literal["full", "stem"] = "full",
+        progress: Progress | None = None,
+    ) -> SidecarReport:
+        """Write the tags of `export_tags` as keywords in XMP sidecars, beside the pictures or in a mirror `folder`.
+
+        A sidecar keeps all else that it holds. A predicted keyword ends in "(predicted)". A new sidecar is called
+        photo.jpg.xmp or, with `naming="stem"`, photo.xmp unless another file has that stem.
+        """
+        from mimsi_index.engine.exchange import sidecars_out
+
+        with self._engine.read() as view:
+            return sidecars_out.export(view, folder, naming, where, k, min_score, progress)
+
+    def export(self, target: File, *, overwrite: bool = False, progress: Progress | None = None) -> ExportReport:
+        """Write all the facts of the index to a ZIP file that `Index.import_from` reads. Others may write meanwhile."""
+        from mimsi_index.engine.exchange import facts_out
+        from mimsi_index.exchange import drafts
+
+        with self._engine.read() as view:
+            return facts_out.export(view, drafts.named(target), overwrite, progress)
+
+    @classmethod
+    def import_from(
+        cls, path: File, export: File, *, encoder: Encoder | None = None, progress: Progress | None = None
+    ) -> Self:
+        """Make a new index at `path` from an export, and open it. Needs neither the pictures nor a model.
+
+        Pass `encoder` as for `open`. A damaged export raises `Damaged` and leaves nothing behind.
+        """
+        from mimsi_index.engine.exchange import facts_in
+        from mimsi_index.exchange import drafts
+
+        facts_in.restore(drafts.named(export), drafts.named(path).resolve(), progress)
+        engine = opening.connect(path, Options(), encoder)
+        upkeep.after_write(engine)
+        return cls(engine)

@@ -1,0 +1,42 @@
+"""What every reader of labels gives, and the mark that keeps a prediction from being read as a label."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from mimsi_index.results import Box
+
+PREDICTED = "predicted"
+MARK = f"({PREDICTED})"
+
+Match = int | str  # an image's number, or the reason why a name leads to none
+Matcher = Callable[[Sequence[str]], list[Match]]
+Answer = tuple[str, bool]
+
+
+@dataclass(slots=True)
+class Statement:
+    """What one row of a table, or one picture's keywords, says. `problem` names a part that could not be used."""
+
+    line: int | None
+    name: str
+    image: Match
+    answers: Sequence[Answer] = ()
+    predictions: int = 0
+    region: Box | None = None
+    problem: str | None = None
+
+
+def marked(concept: str) -> str:
+    """A predicted tag as a keyword.
+
+    The mark is part of the text because that is all that every photo manager keeps. The characters at which they
+    cut keywords are left out, so that no piece comes back without it.
+    """
+    return " ".join([*re.sub(r"[,;|/\\<>]", " ", concept).split(), MARK])
+
+
+def is_marked(keyword: str) -> bool:
+    return MARK in keyword.casefold()

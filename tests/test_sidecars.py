@@ -1,0 +1,212 @@
+"""Labels from folders and XMP keywords, and tags into sidecars."""
+
+import os
+import shutil
+
+import pytest
+from PIL import Image, PngImagePlugin
+
+from mimsi_index import InvalidInput, Tiling
+from tests import library
+from tests.collection import picture
+from tests.library import answers, exiftool, needs_exiftool, read_back
+
+
+def packet(flat=(), nested=(), more=""):
+    def bag(tag, values):
+        return f"<{tag}><rdf:Bag>{''.join(f'<rdf:li>{value}</rdf:li>' for value in values)}</rdf:Bag></{tag}>"
+
+    return f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
+<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+<rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:xmp="http://ns.adobe.com/xap/1.0/"
+ xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:own="http://example.org/own/" xmp:Rating="4">
+{bag("dc:subject", flat)}{bag("lr:hierarchicalSubject", nested)}{more}
+</rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="w"?>""".encode()
+
+
+@pytest.fixture
+def photos(tmp_path):
+    with library.build(tmp_path) as index:
+        yield index
+
+
+@pytest.fixture
+def trip(tmp_path, photos):
+    return tmp_path / "photos/trip"
+
+
+def test_a_folder_a_class(tmp_path, mimsi):
+    files = {"train/cat/1.jpg": "red", "train/dog/old/2.jpg": "blue", "test/cat/3.jpg": "red", "4.jpg": "green"}
+    with library.build(tmp_path, files) as index:
+        picture("yellow").save(tmp_path / "photos/test/cat/new.jpg")
+        output = mimsi("label", index.path, tmp_path / "photos").stderr
+        assert answers(index) == {("1.jpg", "cat", True), ("2.jpg", "dog", True), ("3.jpg", "cat", True)}
+        assert "4.jpg: It is in no class" in output and "new.jpg: The file is not in the index" in output
+        with pytest.raises(InvalidInput, match="--xmp"):
+            index.import_labels(tmp_path / "photos/train/cat")
+
+
+def test_copies_sorted_into_folders_label_their_originals(photos, trip, tmp_path):
+    for name, kind in ("a.jpg", "train"), ("b.jpg", "bus"):
+        (tmp_path / "sorted" / kind).mkdir(parents=True)
+        shutil.copy(trip / name, tmp_path / "sorted" / kind / "copy.jpg")
+    photos.import_labels(tmp_path / "sorted")
+    assert answers(photos) == {("a.jpg", "train", True), ("b.jpg", "bus", True)}
+
+
+def test_a_scene_in_a_class_folder_labels_its_tiles_but_gets_no_sidecar(photos, trip, tmp_path):
+    (scene := tmp_path / "scenes/forest/big.png").parent.mkdir(parents=True)
+    picture("green", 9, (64, 64)).save(scene)
+    photos.add(scene, tiles=Tiling(32, 0))
+    assert photos.import_labels(tmp_path / "scenes").relevant == 4
+    photos.export_xmp()
+    assert os.listdir(scene.parent) == ["big.png"]  # noqa: PTH208
+    (table := tmp_path / "labels.csv").write_text("big.png,sky\na.jpg,sky\n")
+    assert "scene in tiles" in photos.import_labels(table).unmatched[0].reason
+
+
+@pytest.mark.parametrize("extension", ["jpg", "png", "webp", "tif", "avif", "heic"])
+def test_embedded_keywords(photos, trip, extension):
+    path, content, image = trip / f"new.{extension}", packet(["Bär &amp; fox"]), picture("yellow")
+    if extension == "heic":
+        pytest.importorskip("pillow_heif").from_pillow(image).save(path, xmp=content)
+    else:
+        text = PngImagePlugin.PngInfo()
+        text.add_itxt("XML:com.adobe.xmp", content.decode())
+        image.save(path, xmp=content, pnginfo=text, tiffinfo={700: content})
+    photos.add(path)
+    assert photos.import_labels(xmp=True).unmatched == []
+    assert answers(photos) == {(path.name, "Bär & fox", True)}
+
+
+def test_keywords_after_the_pixels_of_a_png(photos, trip):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add(b"xmPl", b"XML:com.adobe.xmp\0\0\0\0\0" + packet(["late"]), after_idat=True)
+    picture("yellow").save(trip / "new.png", pnginfo=chunks)
+    with Image.open(trip / "new.png") as image:
+        assert "xmp" not in image.info
+    photos.add(trip)
+    photos.import_labels(trip / "new.png")
+    assert answers(photos) == {("new.png", "late", True)}
+
+
+def test_sidecars_of_both_namings_and_hierarchies(photos, trip, mimsi):
+    (trip / "a.jpg.xmp").write_bytes(packet(["Cat", "sky"], ["Animals|Cat", "Animals|Jaguar"]))
+    (trip / "B.XMP").write_bytes(
+        packet(["Jaguar", "darktable", "format", "jpg"], ["Cars|Jaguar", "darktable|format|jpg"])
+    )
+    (trip / "b.cr2").write_bytes(b"the same shot")
+    (trip / "c.xmp").write_bytes(packet(["cut short"])[:-40])
+    assert "c.xmp cannot be read: it is not well-formed" in mimsi("label", photos.path, "--xmp", trip).stderr
+    expected = [("a.jpg", "Cat"), ("a.jpg", "sky"), ("a.jpg", "Jaguar (Animals)"), ("b.jpg", "Jaguar (Cars)")]
+    assert answers(photos) == {(*pair, True) for pair in expected}
+    assert len(photos.history()) == 1
+
+
+def test_a_sidecar_with_a_doctype_is_refused(photos, trip):
+    (trip / "a.xmp").write_bytes(b'<!DOCTYPE x [<!ENTITY e "cat">]>' + packet(["&e;"]))
+    assert "not XMP" in photos.import_labels(xmp=True, dry_run=True).unmatched[0].reason
+
+
+def test_two_pictures_of_one_stem_never_share_a_sidecar(photos, trip):
+    picture("yellow").save(trip / "a.png")
+    photos.add(trip)
+    (trip / "a.xmp").write_bytes(shared := packet(["whose"]))
+    report = photos.import_labels(xmp=True, dry_run=True)
+    assert (report.relevant, ["could belong" in own.reason for own in report.unmatched]) == (0, [True, True])
+
+    receipt = photos.label({trip / "a.jpg": "one", trip / "a.png": "two", trip / "b.jpg": "three"})
+    photos.export_xmp(k=0, naming="stem")
+    assert sorted(path.name for path in trip.glob("*.xmp")) == ["a.jpg.xmp", "a.png.xmp", "a.xmp", "b.xmp"]
+    assert (trip / "a.xmp").read_bytes() == shared
+    picture("yellow", 5).save(trip / "b.png")
+    photos.add(trip)
+    photos.undo(receipt)
+    photos.import_labels(xmp=True)
+    assert answers(photos) == {("a.jpg", "one", True), ("a.png", "two", True), ("b.jpg", "three", True)}
+
+
+@needs_exiftool
+def test_exiftool_reads_the_tags_and_all_that_was_there(photos, trip, tmp_path):
+    originals = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in trip.iterdir()}
+    (sidecar := trip / "a.xmp").write_bytes(packet(["mine", "RED"], ["A|mine"], "<!-- note --><own:Crop>7</own:Crop>"))
+    sidecar.chmod(0o640)
+    photos.label({trip / "a.jpg": ["red", '<b> & "é"\x01'], trip / "b.jpg": {"red": False}})
+    photos.feedback("private", trip / "a.jpg")
+    report = photos.export_xmp(min_score=0)
+    assert (report.written, report.skipped) == (6, [])
+    tags = read_back(sidecar)
+    assert (tags["Subject"], tags["Rating"], tags["Crop"]) == (["mine", "RED", '<b> & "é"'], 4, 7)
+    assert tags["HierarchicalSubject"] == "A|mine" and "Warning" not in tags
+    assert b"<!-- note -->" in sidecar.read_bytes() and sidecar.stat().st_mode & 0o777 == 0o640
+    assert "red (predicted)" in read_back(trip / "IMG_1.jpg.xmp")["Subject"]
+    assert not any(b"private" in path.read_bytes() for path in tmp_path.rglob("*.xmp"))
+    assert originals == {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in originals}
+    assert photos.export_xmp(min_score=0).written == 0
+
+
+def test_a_new_export_takes_back_its_own_keywords_only(photos, trip):
+    (trip / "a.jpg.xmp").write_bytes(packet(["mine"]))
+    receipt = photos.label({trip / "a.jpg": ["mine", "wrong"]})
+    photos.export_xmp(min_score=0)
+    photos.undo(receipt)
+    photos.export_xmp()
+    assert photos.import_labels(xmp=True).predictions == 0
+    assert answers(photos) == {("a.jpg", "mine", True)}
+
+
+@needs_exiftool
+def test_predictions_do_not_come_back_after_another_program_rewrote_them(photos, trip, tmp_path):
+    photos.label({trip / "a.jpg": ["red", "Paris, France|Seine"]})
+    before = answers(photos)
+    photos.export_xmp(min_score=0)
+    (trip / "a.jpg.xmp").unlink()
+    exiftool("-tagsFromFile", trip / "b.jpg.xmp", "-Subject", "-HierarchicalSubject<Subject", trip / "b.xmp")
+    exiftool("-tagsFromFile", trip / "b.jpg.xmp", "-Subject", "-overwrite_original", trip / "c.jpg")
+    (trip / "b.jpg.xmp").unlink()
+    (table := tmp_path / "dump.csv").write_bytes(exiftool("-csv", "-Subject", trip / "c.jpg"))
+    for report in photos.import_labels(xmp=True), photos.import_labels(table):
+        assert report.receipt is None and report.predictions >= 2
+    assert answers(photos) == before
+
+
+def test_what_cannot_be_written_safely_is_skipped_and_left_alone(photos, trip):
+    photos.label({path: "red" for path in trip.iterdir()})
+    (trip / "a.jpg.xmp").write_bytes(b"<not closed")
+    (trip / "b.jpg").unlink()
+    picture("yellow", 77).save(trip / "c.jpg")
+    report = photos.export_xmp(k=0)
+    reasons = {path.name: reason for path, reason in report.skipped}
+    assert "well-formed" in reasons["a.jpg"] and "missing" in reasons["b.jpg"] and "taken" in reasons["c.jpg"]
+    assert (trip / "a.jpg.xmp").read_bytes() == b"<not closed"
+    assert sorted(path.name for path in trip.iterdir() if path.suffix != ".jpg") == ["IMG_1.jpg.xmp", "a.jpg.xmp"]
+
+
+def test_a_failed_write_leaves_the_old_sidecar(photos, trip, monkeypatch):
+    def full(_descriptor):
+        raise OSError(28, "No space left on device")
+
+    (trip / "a.jpg.xmp").write_bytes(packet(["mine"]))
+    photos.label({trip / "a.jpg": "red"})
+    monkeypatch.setattr(os, "fsync", full)
+    assert "No space" in photos.export_xmp(k=0).skipped[0][1]
+    assert (trip / "a.jpg.xmp").read_bytes() == packet(["mine"]) and not list(trip.glob(".*"))
+
+
+def test_a_mirror_folder_reads_back(photos, trip, tmp_path, mimsi):
+    receipt = photos.label({trip / "IMG_1.jpg": "red", trip / "../home/IMG_1.jpg": "green"})
+    before = {name: photos.judgments(name)[0].id for name in ("red", "green")}
+    mimsi("export", photos.path, tmp_path / "out", "--xmp", "-k", 0)
+    assert sorted(str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.xmp")) == [
+        "out/home/IMG_1.jpg.xmp",
+        "out/trip/IMG_1.jpg.xmp",
+    ]
+    photos.undo(receipt)
+    mimsi("label", photos.path, "--xmp", tmp_path / "out")
+    assert {name: photos.judgments(name)[0].id for name in before} == before
+
+
+def test_images_without_files_have_no_xmp(index):
+    for call in index.export_xmp, lambda: index.import_labels(xmp=True):
+        with pytest.raises(InvalidInput, match="picture file"):
+            call()
