@@ -1,0 +1,39 @@
+"""Draw docs/review.png: the review page on the sample pictures. `python -m tools.screenshot`"""
+
+import io
+import tempfile
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import expect
+
+from mimsi_index import Index
+from mimsi_index.review import ReviewServer
+from tools import samples
+from tools.browser import chromium, search, wait_for_pictures
+
+TARGET = Path(__file__).parents[1] / "docs" / "review.png"
+WORDS = "space travel"
+RELEVANT = {"astronaut.png", "galaxies.jpg", "rocket.jpg"}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, Index.create(Path(folder, "photos.mimsi")) as index:
+        index.add(samples.write(Path(folder, "pictures")))
+        with ReviewServer(index, 0) as server, chromium() as browser:
+            page = browser.new_page(viewport={"width": 1120, "height": 664})
+            page.goto(server.url)
+            search(page, WORDS)
+            for count in range(1, 5):
+                page.keyboard.press("y" if page.locator(".cursor .name").inner_text() in RELEVANT else "n")
+                expect(page.locator("#saving")).to_have_text(f"{count} saved")
+                expect(page.locator("[aria-busy=true]")).to_have_count(0)
+            wait_for_pictures(page)
+            shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    # 256 colours keep the file small.
+    shot.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(TARGET, optimize=True)
+    print(f"{TARGET}: {TARGET.stat().st_size // 1000} KB")
+
+
+if __name__ == "__main__":
+    main()
