@@ -3,6 +3,11 @@ from .encoders.protocol import Encoder as Encoder
 from .encoders.protocol import Encoding as Encoding
 from .encoders.protocol import TextEncoder as TextEncoder
 from .engine.clusters.definition import ClusterSettings as ClusterSettings
+from .engine.exchange.reports import ExportReport as ExportReport
+from .engine.exchange.reports import LabelReport as LabelReport
+from .engine.exchange.reports import SidecarReport as SidecarReport
+from .engine.exchange.reports import TableReport as TableReport
+from .engine.exchange.reports import Unmatched as Unmatched
 from .engine.files.reencoding import ReencodeReport as ReencodeReport
 from .errors import Busy as Busy
 from .errors import Damaged as Damaged

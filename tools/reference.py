@@ -28,9 +28,9 @@ _PYTHON = f"""# Python reference
 
 {_NOTE}
 
-Import every name from `mimsi_index`. A *ref* is an image's id (`str`, or an `int` for its decimal string) or the `Path` of
-an indexed file; one ref may stand where several are expected. A *box* is (left, top, right, bottom) in fractions of the
-upright picture. `where` is a [filter](guide.md#filters).
+Import every name from `mimsi_index`. A *ref* is an image's id (`str`, or an `int` for its decimal string) or the `Path`
+of an indexed file; one ref may stand where several are expected. A *box* is (left, top, right, bottom) in fractions of
+the upright picture. `where` is a [filter](guide.md#filters).
 """
 
 _COMMANDS = f"""# Command reference
@@ -81,7 +81,7 @@ def python_page() -> str:
 
 def _members(kind: type, owner: str, level: str = "###") -> Iterator[str]:
     for name, member in vars(kind).items():
-        if name.startswith("_") or not isinstance(member, property | classmethod) and not inspect.isfunction(member):
+        if name.startswith("_") or (not isinstance(member, property | classmethod) and not inspect.isfunction(member)):
             continue
         found = getattr(kind, name)
         yield f"{level} {kind.__name__ if isinstance(member, classmethod) else owner}.{name}\n"
@@ -105,7 +105,7 @@ def commands_page() -> str:
 def _commands(group: click.Group, parent: click.Context, level: str) -> Iterator[str]:
     for name, command in sorted(group.commands.items()):
         context = click.Context(command, parent, name)
-        usage = " ".join([context.command_path, *command.collect_usage_pieces(context)]).replace(" [OPTIONS]", "")
+        usage = " ".join(command.get_usage(context).split()[1:]).replace(" [OPTIONS]", "")
         yield f"{level} {name}\n\n`{usage}`\n"
         for paragraph in inspect.cleandoc(command.help or "").split("\n\n"):
             yield f"```text{paragraph[1:]}\n```\n" if paragraph.startswith("\b") else f"{paragraph}\n"

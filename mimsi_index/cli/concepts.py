@@ -66,7 +66,12 @@ def merge(index: Index, out: Output, name: str, into: str, user: str | None) -> 
 @main.command()
 @with_index
 @click.argument("name")
+@click.option("--purge", is_flag=True, help="Erase its name and its answers from the log, for good.")
 @arguments.user_option
-def delete(index: Index, out: Output, name: str, user: str | None) -> None:
-    """Delete a concept. This can be undone."""
-    out.receipt(index.delete(name, user=user))
+def delete(index: Index, out: Output, name: str, purge: bool, user: str | None) -> None:
+    """Delete a concept. Without --purge this can be undone."""
+    if purge:
+        index.forget_concept(name)
+        out.result({"erased": name}, f"Erased {name!r}. `mimsi compact` wipes it from the disk.")
+    else:
+        out.receipt(index.delete(name, user=user))

@@ -75,6 +75,11 @@ class Teaching(Handle):
         with self._engine.write() as view:
             return erasure.forget(view, user)
 
+    def forget_concept(self, name: str) -> None:
+        """Erase a concept or a remembered search phrase, and its answers, for good. Follow with `compact`."""
+        with self._engine.write() as view:
+            erasure.purge_subject(view, subjects.CONCEPT, name)
+
     def concepts(self, *, hidden: bool = False) -> list[Concept]:
         """The tags by name and, if `hidden`, the remembered queries too."""
         with self._engine.read() as view:

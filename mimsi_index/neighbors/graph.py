@@ -16,6 +16,7 @@ SEARCH_RECALL = 0.99
 _FEWEST_PROBES = 32  # the tail that sets the probes is thin, so a trial can miss it
 _GRAPH_RECALL = 0.9
 _MOST_GRAPH_PROBES = 12
+_FEWEST_CANDIDATES = 40
 _TRIAL_QUERIES = 256
 _CHUNK = 16384
 
@@ -51,10 +52,12 @@ def neighborhoods(vectors: NDArray[np.floating], k: int, metric: Metric) -> Neig
     )
     ranks = _cell_ranks(vectors, shuffled[-_TRIAL_QUERIES:], near[:, 0], partition, k, metric)
     spread = min(max(2, int(np.quantile(ranks, _GRAPH_RECALL)) + 1), near.shape[1])
-    offered = groups(near[:, :spread].ravel(), count)
-    for members, offers in zip(groups(near[:, 0], count), offered, strict=True):
+    cells, offered = groups(near[:, 0], count), groups(near[:, :spread].ravel(), count)
+    for members, offers in zip(cells, offered, strict=True):
         if len(members):
             candidates = offers // spread
+            if len(candidates) <= _FEWEST_CANDIDATES:  # outliers: nobody comes to them, so they go to others
+                candidates = np.concatenate([cells[cell] for cell in np.unique(near[members])])
             best = exact.nearest(as_float32(vectors[members]), as_float32(vectors[candidates]), k + 1, metric)
             found[members, : best.shape[1]] = candidates[best]
     probes = max(int(np.quantile(ranks, SEARCH_RECALL)) + 2, _FEWEST_PROBES)
