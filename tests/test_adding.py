@@ -173,7 +173,7 @@ def test_bad_paths(index, photos, tmp_path):
     for path in None, 7, "", "a\0b", b"\xff\xd8":
         with pytest.raises(InvalidInput, match="named by its path"):
             index.add(photos[0], path)
-    with pytest.raises(NotFound, match="no file or folder .*nowhere"):
+    with pytest.raises(NotFound, match=r"no file or folder .*nowhere"):
         index.add(tmp_path / "nowhere")
     assert counts(index.add(tmp_path / "nowhere", photos[0])) == {"added": 1, "skipped": 1}
     with Index.create(tmp_path / "own.mimsi", "vectors") as own, pytest.raises(InvalidInput, match="your own vectors"):

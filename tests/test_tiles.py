@@ -137,6 +137,15 @@ def test_the_first_scenes_choose_the_range_together(tmp_path, scene, encoder):
     assert peaks[0] < 160 and peaks[1] == 255
 
 
+def test_many_small_scenes_share_commits_and_copies_are_one_scene(index, tmp_path, encoder):
+    chips = [write_scene(tmp_path / f"chips/{seed:02}.tif", samples(seed)[:32, :32]) for seed in range(20)]
+    copy = shutil.copy(chips[0], tmp_path / "chips/copy.tif")
+    generation = index.info().generation
+    assert (counts(index.add(copy.parent, tiles=TILING)), len(encoder.calls)) == ({"added": 20}, 20)
+    assert index.get(index.tiles(copy)[0]).paths == [chips[0], copy]
+    assert index.info().generation - generation < 10
+
+
 def test_an_interrupted_scene_resumes_without_being_told_the_tiling(index, scene, encoder):
     other = write_scene(scene.with_name("b.tif"), samples(1))
     encoder.fail_at = 11

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _ENCODERS = click.Choice(["siglip", "dinov2", "classic"])
 _MISSING_NAMED = 10
+_CONNECT_SECONDS = 10
 _TASKS_A_DASK_THREAD = 4
 
 
@@ -185,7 +186,7 @@ def _cluster(address: str) -> Iterator[dict[str, Any]]:
     except ImportError:
         raise InvalidInput("--dask needs dask.distributed. Install mimsi-index[dask].") from None
     try:
-        client = Client(address, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InvalidInput(f"No dask scheduler answers at {address}: {error}.") from None
     with client, warnings.catch_warnings():

@@ -13,7 +13,7 @@ _BYTES = _SIDE**2 + 4
 _SAME_PIXELS = 2
 _FLAT = 1.0  # in the units of `_detail`; rounding alone stays below it
 _SAME_WHOLE = 0.6
-_SAME_CROPPED = 0.72  # higher, because trying many crops finds chance matches
+_SAME_CROPPED = 0.66  # higher, because trying many crops finds chance matches
 _VIVID = 40
 _CUTS = np.array([cut for cut in product(range(7), repeat=2) if sum(cut) <= 6]) * 0.05  # off each end of an axis
 _NUDGES = np.array(list(product(range(-2, 3), repeat=2))) * 0.0125
@@ -37,7 +37,7 @@ def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
     """Whether two fingerprints recognisably show one picture.
 
     Allows for changes of size, compression, exposure and saturation, and retouches; unless `in_place`, also for
-    quarter turns, mirroring and most crops that keep 70 % of each side. Costs a few milliseconds at most.
+    quarter turns, mirroring and most crops that keep 75 % of each side. Costs a few milliseconds at most.
     """
     (first, first_color), (second, second_color) = _parts(old), _parts(new)
     if (

@@ -25,6 +25,7 @@ from mimsi_index.images.tiling import Tiling
 ValueRange = Sequence[float]  # the values shown as black and as white
 
 _MAX_STRIP_PIXELS = 100_000_000
+_PIXELS_A_READ = 1 << 16
 _SAMPLE_ROWS = 128
 _SAMPLE_COLUMNS = 512
 
@@ -139,11 +140,14 @@ class Scene:
 
     def _spaced(self, rows: int, columns: int) -> tuple[NDArray[Any], Mask]:
         across = ((np.arange(columns) + 0.5) * (self.width / columns)).astype(int)
+        down = ((np.arange(rows) + 0.5) * (self.height / rows)).astype(int)
         parts = []
         with reading(self._name):
-            for row in ((np.arange(rows) + 0.5) * (self.height / rows)).astype(int).tolist():
-                parts.append([part[0, across] for part in self._read((0, row, self.width, row + 1))])
-        return np.stack([samples for samples, _ in parts]), np.stack([valid for _, valid in parts])
+            for _, group in groupby(down.tolist(), lambda row: row * self.width // _PIXELS_A_READ):
+                near = np.array(list(group))
+                read = self._read((0, int(near[0]), self.width, int(near[-1]) + 1))
+                parts.append([part[np.ix_(near - near[0], across)] for part in read])
+        return np.concatenate([samples for samples, _ in parts]), np.concatenate([valid for _, valid in parts])
 
     def _read(self, window: Window) -> tuple[NDArray[Any], Mask]:
         alpha = self._raster.alpha

@@ -1,6 +1,7 @@
 """Where the tiles of a scene lie."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -20,7 +21,7 @@ class Tiling:
 
     size: int
     overlap: float = 0.5
-    bands: tuple[int, ...] | None = None
+    bands: Sequence[int] | None = None
     nodata: float | None = None
 
     def __post_init__(self) -> None:
@@ -31,9 +32,13 @@ class Tiling:
         if not isinstance(self.overlap, Real) or not 0 <= self.overlap < 1:
             raise InvalidInput(f"The overlap is a fraction from 0 to under 1, such as 0.5, not {self.overlap!r}.")
         if self.bands is not None and (
-            len(self.bands) not in (1, 3) or not all(isinstance(band, Integral) and band >= 1 for band in self.bands)
+            not isinstance(self.bands, Sequence)
+            or len(self.bands) not in (1, 3)
+            or not all(isinstance(band, Integral) and band >= 1 for band in self.bands)
         ):
             raise InvalidInput(f"Choose one or three bands, counted from 1, such as (4, 3, 2), not {self.bands!r}.")
+        if self.bands is not None:
+            object.__setattr__(self, "bands", tuple(self.bands))  # so that a list compares equal
         if self.nodata is not None and not isinstance(self.nodata, Real):
             raise InvalidInput(f"The no-data value is a number, not {self.nodata!r}.")
 

@@ -10,10 +10,11 @@ from mimsi_index.engine.core import Engine
 from mimsi_index.engine.files import identity, missing, picture_files, scene_files, tiles
 from mimsi_index.engine.files.scan import Scan
 from mimsi_index.engine.files.survey import survey
+from mimsi_index.engine.files.value_range import ValueRange
 from mimsi_index.engine.files.work import Workers
 from mimsi_index.engine.view import CHUNK, View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.images.tiling import Tiling, checked_range
+from mimsi_index.images.tiling import Tiling
 from mimsi_index.results import AddReport
 from mimsi_index.store import ImageRecord
 
@@ -32,16 +33,10 @@ def add(
     roots = [identity.canonical(path) for given in paths for path in _listed(given)]
     by_root = {root: own for root, own in zip(roots, checks.metadata_each(metadata, len(roots)), strict=True) if own}
     tiling = tiling if isinstance(tiling, Tiling | None) else Tiling(tiling)
-    limits = None if value_range is None else list(checked_range(value_range))
-    with engine.read() as view:
-        encoder, fixed = engine.encoder(view.header.encoder), scene_files.fixed_range(view)
-    if limits and tiling is None:
+    if value_range is not None and tiling is None:
         raise InvalidInput("A value range is for scenes. Pass tiles= (--tile) too.")
-    if limits and fixed and limits != fixed:
-        raise InvalidInput(
-            f"{engine.path.name} shows values from {fixed[0]:g} to {fixed[1]:g}, and all its scenes share that range. "
-            "Leave the range out, or start a new index."
-        )
+    with engine.read() as view:
+        encoder, limits = engine.encoder(view.header.encoder), ValueRange(view, value_range)
     found = survey(engine, list(dict.fromkeys(roots)), tiling=tiling is not None, gps=bool(gps))
     scan = Scan(engine, encoder, workers, found, by_root)
     picture_files.add(scan, bool(gps))

@@ -27,11 +27,6 @@ if TYPE_CHECKING:
 _decoded: weakref.WeakKeyDictionary[Engine, tuple[bytes | None, Scene]] = weakref.WeakKeyDictionary()
 
 
-def picture(engine: Engine, record: ImageRecord, size: int | None = None, box: Box | None = None) -> Image:
-    """As `images.decode`. Raises `NotFound` or `UnreadableImage`."""
-    return images.decode(source(engine, record), size, box=box)
-
-
 def thumbnail(engine: Engine, record: ImageRecord, side: int, box: Box | None = None) -> Image:
     return images.thumbnail(source(engine, record), side, box=box)
 

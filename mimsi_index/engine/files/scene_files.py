@@ -3,222 +3,205 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, cast
 
-from mimsi_index.arrays import Rows
+import numpy as np
+
 from mimsi_index.engine import catalog, ingest
-from mimsi_index.engine.files import identity, pictures, tiles, work
+from mimsi_index.engine.files import identity, pictures, tiles, value_range, work
 from mimsi_index.engine.files.ledger import SCENES, Entry, Ledger
 from mimsi_index.engine.files.links import SceneLinks
 from mimsi_index.engine.files.scan import Scan
 from mimsi_index.engine.files.tiles import Look, SceneRecord, Window
 from mimsi_index.engine.view import View
-from mimsi_index.errors import InvalidInput, UnreadableImage
+from mimsi_index.errors import UnreadableImage
 from mimsi_index.images.tiling import Tiling
 from mimsi_index.store import ImageRecord, Table
 
-if TYPE_CHECKING:
-    from mimsi_index.images.scenes import Scene
 
-_SCENES_SAMPLED = 8
-_SCALE_APART = 100
+@dataclass(frozen=True)
+class _Cut:
+    """A file, and the scene that it is to become."""
+
+    path: bytes
+    scene: SceneRecord
 
 
-def add(scan: Scan, tiling: Tiling | None, value_range: list[float] | None) -> None:
-    """Without `tiling`, each scene is cut as it was before."""
-    digests, rewritten = {}, set()
-    for path in scan.found.scenes:
-        with scan.engine.read() as view:
-            entry = Ledger(view.txn, SCENES).get(path)
-            known = entry and tiles.scene(view, cast(bytes, entry.owner))
+_Step = tuple[_Cut, Window | None]  # None ends a file
+
+
+def add(scan: Scan, tiling: Tiling | None, limits: value_range.ValueRange) -> None:
+    """Without `tiling`, each scene is cut as it was before. Tiles of several files share the workers and commits."""
+    digests: dict[bytes, bytes] = {}
+    under_way: set[bytes] = set()
+    late: list[bytes] = []
+
+    def first() -> Iterator[tuple[_Step, work.Task | None]]:
+        """Holds back copies, and new bytes at a known path until it is known whether the old bytes have moved."""
+        for path in scan.found.scenes:
+            with scan.engine.read() as view:
+                entry, earlier = _at(view, path)
+            try:
+                same = entry is not None and entry.stamp == scan.found.stamps[path]
+                digest = digests[path] = earlier.digest if earlier and same else identity.digest_of(path)
+            except OSError as error:
+                scan.found.skipped[path] = f"It cannot be read: {error.strerror}."
+                continue
+            with scan.engine.read() as view:
+                rewritten = earlier is not None and tiles.key_of(view, digest) is None
+            if rewritten or digest in under_way:
+                late.append(path)
+            else:
+                yield from _steps(scan, path, digest, tiling, limits)
+            under_way.add(digest)
+
+    def commit(batch: list[tuple[_Step, work.Outcome]]) -> None:
+        with scan.engine.write() as view:
+            ingest.require_encoder(view, scan.encoder.identity)
+            for cut, steps in groupby(batch, lambda step: step[0][0]):
+                _store(view, scan, cut, {window: outcome for (_, window), outcome in steps})
+
+    if not scan.found.scenes:
+        return
+    scan.workers.run(scan.encoder, first(), commit)
+    rest = (step for path in late for step in _steps(scan, path, digests[path], tiling, limits))
+    scan.workers.run(scan.encoder, rest, commit)
+    with scan.engine.read() as view:
+        for path, digest in digests.items():
+            key = tiles.key_of(view, digest)
+            rows = [row for row in tiles.placed(view, key).values() if view.live[row]] if key else []
+            scan.tiles[path] = dict(zip(rows, view.ids(np.array(rows)), strict=True))
+            if not rows:
+                scan.found.skipped.setdefault(path, "None of its tiles has data.")
+
+
+def _at(view: View, path: bytes) -> tuple[Entry | None, SceneRecord | None]:
+    entry = Ledger(view.txn, SCENES).get(path)
+    return entry, tiles.scene(view, cast(bytes, entry.owner)) if entry else None
+
+
+def _steps(
+    scan: Scan, path: bytes, digest: bytes, tiling: Tiling | None, limits: value_range.ValueRange
+) -> Iterator[tuple[_Step, work.Task | None]]:
+    """The tiles of one file that are lacking or out of date, and then its end."""
+    with scan.engine.read() as view:
+        (entry, earlier), key = _at(view, path), tiles.key_of(view, digest)
+        known = tiles.scene(view, key)
+        complete = key and known and known.done and view.live[list(tiles.placed(view, key).values())].all()
+    earlier = known or earlier
+    before = Look.unpack(earlier.look).tiling(earlier.size, earlier.overlap or 0) if earlier else None
+    if key and known and complete and tiling in (None, before):
+        if entry != Entry(scan.found.stamps[path], key):
+            scan.workers.advance(expected=1)
+            yield (_Cut(path, known), None), None
+    elif chosen := tiling or before:
+        imported = tiling is None and earlier is not None and earlier.overlap is None
         try:
-            same = entry and entry.stamp == scan.found.stamps[path]
-            digests[path] = known.digest if known and same else identity.digest_of(path)
-        except OSError as error:
-            scan.found.skipped[path] = f"It cannot be read: {error.strerror}."
-            continue
-        with scan.engine.read() as view:
-            if known and tiles.key_of(view, digests[path]) is None:
-                rewritten.add(path)
-    for path in sorted(digests, key=rewritten.__contains__):  # last, as with whole pictures
-        try:
-            _Cut(scan, path, digests[path], value_range).add(tiling)
+            yield from _cut(scan, path, digest, chosen, None if imported else float(chosen.overlap), limits)
         except UnreadableImage as error:
             scan.found.skipped[path] = str(error)
 
 
-class _Cut:
-    """The adding of one scene."""
-
-    def __init__(self, scan: Scan, path: bytes, digest: bytes, value_range: list[float] | None) -> None:
-        self._scan, self._engine, self._path, self._digest = scan, scan.engine, path, digest
-        self._value_range = value_range
-
-    def add(self, tiling: Tiling | None) -> None:
-        with self._engine.read() as view:
-            entry, key = Ledger(view.txn, SCENES).get(self._path), tiles.key_of(view, self._digest)
-            known = tiles.scene(view, key)
-            earlier = known or (entry and tiles.scene(view, cast(bytes, entry.owner)))
-            whole = key is not None and bool(view.live[list(tiles.placed(view, key).values())].all())
-        before = earlier and Look.unpack(earlier.look).tiling(earlier.size, earlier.overlap or 0)
-        if key and known and known.done and whole and tiling in (None, before):
-            if entry != (current := Entry(self._scan.found.stamps[self._path], key)):
-                with self._engine.write() as view:
-                    links = SceneLinks(view, self._scan)
-                    if tiles.key_of(view, self._digest) == key:
-                        links.link(self._path, current)
-                        links.store()
-        elif chosen := tiling or before:
-            gridless = tiling is None and known is not None and known.overlap is None
-            with pictures.opened(self._path, chosen, "It") as scene:
-                self._cut(scene, chosen, None if gridless else float(chosen.overlap))
-        with self._engine.read() as view:
-            key = tiles.key_of(view, self._digest)
-            rows = [row for row in tiles.placed(view, key).values() if view.live[row]] if key else []
-            self._scan.tiles[self._path] = {row: own.id for row, own in zip(rows, view.records(rows), strict=True)}
-        if not rows:
-            self._scan.found.skipped[self._path] = "None of its tiles has data."
-
-    def _cut(self, scene: Scene, tiling: Tiling, overlap: float | None) -> None:
-        """Without `overlap`, the tiles that the scene has already are all that it gets."""
+def _cut(
+    scan: Scan, path: bytes, digest: bytes, tiling: Tiling, overlap: float | None, limits: value_range.ValueRange
+) -> Iterator[tuple[_Step, work.Task | None]]:
+    """Without `overlap`, the tiles that the scene has already are all that it gets."""
+    with pictures.opened(path, tiling, "It") as scene:
         look = Look(
-            self._digest,
+            digest,
             scene.fingerprint(),
             [scene.width, scene.height],
             list(scene.transform) if scene.transform else None,
             list(map(int, tiling.bands)) if tiling.bands else None,
             None if tiling.nodata is None else float(tiling.nodata),
-            self._range_for(scene, tiling) if scene.is_deep else None,
+            limits.of(scene, tiling, scan.found.scenes),
         )
-        wanted = SceneRecord([], look.pack(), int(tiling.size), overlap)
-        with self._engine.read() as view:
-            key = self._key(SceneLinks(view, self._scan), look)
-            placed = tiles.placed(view, key)
+        cut = _Cut(path, SceneRecord([], look.pack(), int(tiling.size), overlap))
+        with scan.engine.read() as view:
+            placed = tiles.placed(view, _key(SceneLinks(view, scan), path, look))
             own = zip(placed.items(), view.records(list(placed.values())), strict=True)
-            current = {window for (window, row), tile in own if view.live[row] and tile.fingerprint == wanted.look}
+            current = {window for (window, row), tile in own if view.live[row] and tile.fingerprint == cut.scene.look}
         windows = {*(() if overlap is None else scene.windows), *placed} - current
-        workers = self._scan.workers
-        workers.advance(expected=len(windows))
-        cut = scene.tiles(windows, look.value_range)
-        tasks = ((window, work.Task(image) if image else None) for window, image in cut)
-        workers.run(self._scan.encoder, tasks, lambda batch: self._commit(look, wanted, batch))
-        self._commit(look, dataclasses.replace(wanted, done=True), [])
+        scan.workers.advance(expected=len(windows) + 1)
+        for window, image in scene.tiles(windows, look.value_range):
+            yield (cut, window), work.Task(image) if image else None
+    yield (cut, None), None
 
-    def _key(self, links: SceneLinks, look: Look) -> bytes:
-        """The scene with these bytes; or the one at this path, if they are an edit of it; or else a new one."""
-        from mimsi_index.images.fingerprint import same_picture
 
-        if key := tiles.key_of(links.view, look.digest):
-            return key
-        if (entry := links.entry(self._path)) and not links.has_copy(entry.owner, self._path):
-            before = Look.unpack(links.record(entry.owner).look)
-            aligned = (before.size, before.transform) == (look.size, look.transform)
-            if aligned and same_picture(before.fingerprint, look.fingerprint, in_place=True):
-                return cast(bytes, entry.owner)
-        key = look.digest
-        while tiles.scene(links.view, key) is not None:
-            key = identity.derived(key)
+def _key(links: SceneLinks, path: bytes, look: Look) -> bytes:
+    """The scene with these bytes; or the one at this path, if they are an edit of it; or else a new one."""
+    from mimsi_index.images.fingerprint import same_picture
+
+    if key := tiles.key_of(links.view, look.digest):
         return key
+    if (entry := links.entry(path)) and not links.has_copy(entry.owner, path):
+        before = Look.unpack(links.record(entry.owner).look)
+        aligned = (before.size, before.transform) == (look.size, look.transform)
+        if aligned and same_picture(before.fingerprint, look.fingerprint, in_place=True):
+            return cast(bytes, entry.owner)
+    key = look.digest
+    while tiles.scene(links.view, key) is not None:
+        key = identity.derived(key)
+    return key
 
-    def _commit(self, look: Look, wanted: SceneRecord, batch: list[tuple[Window, work.Outcome]]) -> None:
-        encoded = {window: result for window, result in batch if isinstance(result, work.Result)}
-        for window, reason in batch:
-            if isinstance(reason, str):
-                self._scan.found.skipped[self._path] = f"The tile at {window} was left out. {reason}"
-        with self._engine.write() as view:
-            ingest.require_encoder(view, self._scan.encoder.identity)
-            links = SceneLinks(view, self._scan)
-            key = self._key(links, look)
-            known = tiles.scene(view, key)
-            if known is None and not encoded:
-                return
-            if look.value_range is not None:
-                if fixed_range(view) not in (None, look.value_range):
-                    raise InvalidInput(
-                        f"Another call has just set the value range of {self._engine.path.name}. Repeat this one."
-                    )
-                view.header.settings[tiles.VALUE_RANGE] = look.value_range
-            record = links.records[key] = dataclasses.replace(wanted, paths=known.paths if known else [])
-            if known is not None and known.digest != look.digest:
-                links.keep_only(self._path, key)
-            links.link(self._path, Entry(self._scan.found.stamps[self._path], key))
-            links.store()
-            tops = [window[1] for window, _ in batch]
-            placed = tiles.placed(view, key, min(tops), max(tops)) if tops else {}
-            if encoded:
-                self._store_tiles(view, key, record, look, placed, encoded)
-            emptied = [placed[window] for window, _ in batch if window in placed and window not in encoded]
-            catalog.remove(view, cast(Rows, emptied))
 
-    def _store_tiles(
-        self,
-        view: View,
-        key: bytes,
-        scene: SceneRecord,
-        look: Look,
-        placed: dict[Window, int],
-        encoded: dict[Window, work.Result],
-    ) -> None:
-        txn, live, metadata = view.txn, view.live, self._scan.metadata_for(self._path)
-        records: dict[str, ImageRecord] = {}
-        for window in encoded:
-            digest = identity.derived(look.digest, *window)
-            removed = txn.get(Table.DIGESTS, digest)
-            row = placed.get(window, None if removed is None or live[removed] else removed)
-            if row is None:
-                name = identity.fresh_id(digest, lambda n: n in records or txn.get(Table.IDS, n.encode()) is not None)
-                tile = ImageRecord(name, _position(window, look.transform))
-            else:
-                (tile,) = view.records([row])
-                identity.drop_digest(txn, tile, row)
-            records[tile.id] = ImageRecord(
-                tile.id, tile.metadata | metadata, scene.paths, digest, scene.look, key, list(window)
-            )
-        rows = catalog.register(view, list(records.values()))
-        for row, tile in zip(rows, records.values(), strict=True):
-            txn.put(Table.DIGESTS, cast(bytes, tile.digest), row)
-            (self._scan.updated if row < len(live) and live[row] else self._scan.added).add(row)
-        tiles.place(view, key, dict(zip(encoded, rows, strict=True)))
+def _store(view: View, scan: Scan, cut: _Cut, steps: dict[Window | None, work.Outcome]) -> None:
+    outcomes = {window: outcome for window, outcome in steps.items() if window}
+    encoded = {window: result for window, result in outcomes.items() if isinstance(result, work.Result)}
+    for window, reason in outcomes.items():
+        if isinstance(reason, str):
+            scan.found.skipped[cut.path] = f"The tile at {window} was left out. {reason}"
+    links, look = SceneLinks(view, scan), Look.unpack(cut.scene.look)
+    key = _key(links, cut.path, look)
+    known = tiles.scene(view, key)
+    if known is None and not encoded:
+        return
+    if look.value_range is not None:
+        value_range.fix(view, look.value_range)
+    scene = links.records[key] = dataclasses.replace(cut.scene, paths=known.paths if known else [], done=None in steps)
+    if known is not None and known.digest != look.digest:
+        links.keep_only(cut.path, key)
+    links.link(cut.path, Entry(scan.found.stamps[cut.path], key))
+    links.store()
+    tops = [top for _, top, _, _ in outcomes]
+    placed = tiles.placed(view, key, min(tops), max(tops)) if tops else {}
+    if encoded:
+        live = view.live
+        rows = _register(
+            view, key, scene, {window: placed.get(window) for window in encoded}, scan.metadata_for(cut.path)
+        )
         catalog.put_features(view, rows, *work.joined(list(encoded.values())))
-
-    def _range_for(self, scene: Scene, tiling: Tiling) -> list[float] | None:
-        """The index's value range. The first tiles that need one fix it, from a few scenes unless it is given."""
-        from mimsi_index.images.scenes import range_of
-
-        own = range_of([scene.sample()])
-        with self._engine.read() as view:
-            fixed = fixed_range(view) or self._value_range
-        if fixed is None and (chosen := range_of([scene.sample(), *self._other_samples(tiling, own)])):
-            fixed = list(chosen)
-        if own and fixed and _are_apart(own, fixed):
-            raise UnreadableImage(
-                f"Its values, {own[0]:g} to {own[1]:g}, are on another scale than the index's range, "
-                f"{fixed[0]:g} to {fixed[1]:g}. Rescale it, or keep it in an index of its own."
-            )
-        return fixed
-
-    def _other_samples(self, tiling: Tiling, own: Sequence[float] | None) -> list[Any]:
-        from mimsi_index.images.scenes import range_of
-
-        others = [path for path in self._scan.found.scenes if path != self._path]
-        samples = []
-        for path in others[:: len(others) // _SCENES_SAMPLED + 1]:
-            with suppress(UnreadableImage), pictures.opened(path, tiling) as scene:
-                if scene.is_deep and (theirs := range_of([scene.sample()])) and not (own and _are_apart(own, theirs)):
-                    samples.append(scene.sample())
-        return samples
+        for row in rows:
+            (scan.updated if row < len(live) and live[row] else scan.added).add(row)
+    catalog.remove(view, np.array([placed[window] for window in (outcomes.keys() - encoded) & placed.keys()], int))
 
 
-def fixed_range(view: View) -> list[float] | None:
-    """The range of the index's scenes of more than 8 bits. It binds only while there are tiles."""
-    return view.header.settings.get(tiles.VALUE_RANGE) if tiles.exist(view) else None
-
-
-def _are_apart(first: Sequence[float], second: Sequence[float]) -> bool:
-    low, high = sorted(max(map(abs, limits)) for limits in (first, second))
-    return bool(high > _SCALE_APART * low)
+def _register(
+    view: View, key: bytes, scene: SceneRecord, windows: dict[Window, int | None], metadata: dict[str, Any]
+) -> list[int]:
+    """Store the records of tiles, given with their rows where they have any. A removed tile gets its id back."""
+    txn, live, look = view.txn, view.live, Look.unpack(scene.look)
+    records: dict[str, ImageRecord] = {}
+    for window, row in windows.items():
+        digest = identity.derived(look.digest, *window)
+        if row is None and (removed := txn.get(Table.DIGESTS, digest)) is not None and not live[removed]:
+            row = removed
+        if row is None:
+            name = identity.fresh_id(digest, lambda n: n in records or txn.get(Table.IDS, n.encode()) is not None)
+            tile = ImageRecord(name, _position(window, look.transform))
+        else:
+            (tile,) = view.records([row])
+            identity.drop_digest(txn, tile, row)
+        own = tile.metadata | metadata
+        records[tile.id] = ImageRecord(tile.id, own, scene.paths, digest, scene.look, key, list(window))
+    rows = catalog.register(view, list(records.values()))
+    for row, tile in zip(rows, records.values(), strict=True):
+        txn.put(Table.DIGESTS, cast(bytes, tile.digest), row)
+    tiles.place(view, key, dict(zip(windows, rows, strict=True)))
+    return rows
 
 
 def _position(window: Window, transform: list[float] | None) -> dict[str, Any]:
