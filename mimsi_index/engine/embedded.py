@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mimsi_index.arrays import NO_ROWS, Bags, Features, Rows, chunks
+from mimsi_index.arrays import NO_ROWS, Matrix, Rows, chunks
 
 if TYPE_CHECKING:
     from mimsi_index.engine.view import View
 
 BUDGET = 160 << 20  # bytes; when they are spent the cache starts again
-_CHUNK = 1024
+_CHUNK = 128  # with their bags, so many images stay in the processor's cache
 
 
 class EmbeddedImages:
@@ -22,17 +22,15 @@ class EmbeddedImages:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._vectors_at = 0
-        self._places = NO_ROWS  # row -> its place in the slab + 1, or 0
-        self._slab: Features | None = None
-        self._filled = 0
+        self._places = np.zeros(0, np.int32)  # row -> its place in the slab, or 0
+        self._slab: Matrix = np.empty((0, 0), np.float32)
+        self._filled = 1
 
-    def get(self, view: View, rows: Rows) -> Features:
+    def get(self, view: View, rows: Rows) -> Matrix:
         with self._lock:
-            if self._catch_up(view):
-                missing = np.unique(rows[self._places[rows] == 0])
-                if all(self._append(part, _embed(view, part)) for part in chunks(missing, _CHUNK)) and self._slab:
-                    return self._slab.take(self._places[rows] - 1)
-        return Features.join([_embed(view, part) for part in chunks(rows, _CHUNK)] or [_embed(view, rows)])
+            if self._catch_up(view) and self._fill(view, rows):
+                return self._slab.take(self._places[rows], axis=0)
+        return np.concatenate([_embed(view, part) for part in [*chunks(rows, _CHUNK), NO_ROWS]])
 
     def _catch_up(self, view: View) -> bool:
         """Forget the rows that have changed. False for a snapshot older than the cache."""
@@ -40,42 +38,32 @@ class EmbeddedImages:
         if view.writing or header.vectors_at < self._vectors_at:
             return False
         if len(self._places) < header.rows:
-            places = np.zeros(header.rows + header.rows // 8, np.int64)
+            places = np.zeros(header.rows + header.rows // 8, np.int32)
             places[: len(self._places)] = self._places
             self._places = places
-        changed = view.changed_vectors(self._vectors_at) if self._filled else NO_ROWS
-        self._places[slice(None) if changed is None else changed] = 0
+        if self._filled > 1 and header.vectors_at > self._vectors_at:
+            changed = view.changed_vectors(self._vectors_at)
+            self._places[slice(None) if changed is None else changed] = 0
         self._vectors_at = header.vectors_at
         return True
 
-    def _append(self, rows: Rows, images: Features) -> bool:
-        slab = self._slab = self._slab or _empty_slab(images)
-        start, end = self._filled, self._filled + len(rows)
-        fits = end <= len(slab)
-        if fits and slab.bags is not None and images.bags is not None:
-            offsets = slab.bags.offsets[start] + images.bags.offsets
-            if fits := offsets[-1] <= len(slab.bags.regions):
-                slab.bags.offsets[start : end + 1] = offsets
-                slab.bags.regions[offsets[0] : offsets[-1]] = images.bags.regions
-        if not fits:
-            self._places[:], self._filled, self._slab = 0, 0, None
+    def _fill(self, view: View, rows: Rows) -> bool:
+        """False if the rows would not fit even in an empty slab."""
+        width = view.space.width
+        room = min(BUDGET // (4 * width), 2 * view.header.rows + 1)  # memory is only committed as it fills
+        if len(rows) >= room:
             return False
-        slab.vectors[start:end] = images.vectors
-        self._places[rows] = np.arange(start, end) + 1
-        self._filled = end
+        missing = rows[self._places[rows] == 0]
+        if self._filled + len(missing) > len(self._slab):
+            self._places[:], self._filled, missing = 0, 1, rows
+            if len(self._slab) != room:
+                self._slab = np.empty((room, width), np.float32)
+        for part in chunks(np.unique(missing), _CHUNK) if len(missing) else ():
+            end = self._filled + len(part)
+            self._slab[self._filled : end] = _embed(view, part)
+            self._places[part], self._filled = np.arange(self._filled, end), end
         return True
 
 
-def _embed(view: View, rows: Rows) -> Features:
+def _embed(view: View, rows: Rows) -> Matrix:
     return view.space.embed(view.features(rows))
-
-
-def _empty_slab(like: Features) -> Features:
-    """Memory is only committed as the slab fills."""
-    size = like.vectors.nbytes + (0 if like.bags is None else like.bags.regions.nbytes)
-    room = BUDGET * len(like) // size
-    vectors = np.empty((room, like.vectors.shape[1]), np.float32)
-    if like.bags is None:
-        return Features(vectors)
-    regions = np.empty((room * len(like.bags.regions) // len(like), like.bags.regions.shape[1]), np.float32)
-    return Features(vectors, Bags(regions, np.zeros(room + 1, np.int64)))

@@ -4,29 +4,65 @@ from __future__ import annotations
 
 import numpy as np
 
+from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector
 from mimsi_index.engine import checks, filters, ranking, refs, scoring, subjects
+from mimsi_index.engine.ranking import Taught
+from mimsi_index.engine.scoring import lessons
+from mimsi_index.engine.scoring.lessons import Lesson
+from mimsi_index.engine.scoring.rankings import Learned
 from mimsi_index.engine.view import View
 from mimsi_index.errors import InvalidInput
+from mimsi_index.learn import questions
+from mimsi_index.neighbors.graph import EXACT_LIMIT
 from mimsi_index.results import Hits, Ref, Where
+
+MOST_QUESTIONS = 1000
+_LEADERS = 160
+_SAMPLE = 768
+_FEW_SAMPLED = 192  # while scores read the graph, each costs ten times more
 
 
 def suggest(view: View, concept: str | None, like: Ref | None, k: int, where: Where | None) -> Hits:
     if (concept is None) == (like is None):
         raise InvalidInput("Name either a concept or, with like=, an indexed example.")
-    k, allowed = checks.count(k), filters.allowed(view, where)
-    if not view.header.count:
+    k, allowed = min(checks.count(k), view.header.count), filters.allowed(view, where)
+    if k > MOST_QUESTIONS:
+        raise InvalidInput(f"suggest gives {MOST_QUESTIONS:,} questions at most. Answer some, then ask again.")
+    example = refs.rows(view, like)
+    if not k:
         return Hits()
-    if concept is not None:
-        taught = scoring.for_name(view, concept)
-    else:
-        row = refs.rows(view, like)
-        subject = subjects.find(view, subjects.EXAMPLE, str(row[0]))
-        allowed = ranking.without(view, allowed, row)
-        taught = (
-            scoring.for_subject(view, subject)
-            if subject
-            else scoring.for_examples(view, view.features(row), np.ones(1, bool))
-        )
-    rows, scores = taught.top(max(200, 4 * k), ranking.without(view, allowed, taught.judged))
-    order = np.argsort(np.abs(scores - 0.5))[:k]
-    return ranking.hits(view, rows[order], scores[order], taught.regions(rows[order]))
+    taught = _for_example(view, example) if concept is None else scoring.for_name(view, concept)
+    judged = np.union1d(taught.judged, example)
+    allowed = ranking.without(view, view.live if allowed is None else allowed, judged)
+    assert allowed is not None
+    rows, scores, counts = _candidates(view, taught, allowed, k)
+    lesson = taught.scorer.lesson if isinstance(taught, Learned) else Lesson()
+    known, chosen = lessons.judged_images(view, lesson, judged), NO_ROWS
+    lots, left = 1 - np.random.default_rng(len(judged)).random(len(rows)), np.arange(len(rows))
+    while len(chosen) < k and len(left):
+        places, doubt = questions.pool(scores[left], counts[left], lots[left])
+        images, asked = (lessons.seen(view, lesson, rows[own]) for own in (left[places], chosen))
+        wanted = min(k - len(chosen), questions.BATCH)
+        picks = questions.choose(view.space, images, doubt, known, asked, wanted)
+        chosen = np.concatenate([chosen, left[places[picks]]])
+        left = np.delete(left, places[picks] if len(picks) == wanted else places)
+    return ranking.hits(view, rows[chosen], scores[chosen], taught.regions(rows[chosen]))
+
+
+def _for_example(view: View, example: Rows) -> Taught:
+    subject = subjects.find(view, subjects.EXAMPLE, str(example[0]))
+    if subject is not None:
+        return scoring.for_subject(view, subject)
+    return scoring.for_examples(view, view.features(example), np.ones(1, bool))
+
+
+def _candidates(view: View, taught: Taught, allowed: Mask, k: int) -> tuple[Rows, Vector, Vector]:
+    """Rows, their scores, and how many images each stands for: all of a small index, else leaders and a sample."""
+    rows = np.flatnonzero(allowed)
+    size = 2 * k + (_FEW_SAMPLED if isinstance(taught, Learned) and taught.scorer.model.strength else _SAMPLE)
+    if view.header.count <= EXACT_LIMIT or len(rows) <= size + _LEADERS:
+        return rows, taught.scores(rows), np.ones(len(rows))
+    leaders, scores = taught.top(_LEADERS, allowed)
+    sample = np.setdiff1d(np.random.default_rng(len(taught.judged)).choice(rows, size, replace=False), leaders)
+    counts = np.repeat([1, len(rows) / size], [len(leaders), len(sample)])
+    return np.concatenate([leaders, sample]), np.concatenate([scores, taught.scores(sample)]), counts

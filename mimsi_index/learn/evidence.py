@@ -1,92 +1,201 @@
-"""Kernel ridge regression on the judged images, around the text score of the concept's name."""
+"""Kernel ridge regression on the judged images, around a prior from the concept's name and its examples.
+
+evidence(x) = TEXT_WEIGHT trust text(x) + x . likeness + sum_i weights_i kernel(x, judged_i)
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Mask, Matrix, Rows, Vector, unit
-from mimsi_index.learn.kernel import gaussian
-from mimsi_index.learn.space import Space
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector
+from mimsi_index.learn import calibration, naming
+from mimsi_index.learn.calibration import Calibration, logistic
+from mimsi_index.learn.kernel import cosines, kernel, of_cosines, ridge_inverse
+from mimsi_index.learn.naming import Name, Reading
+from mimsi_index.learn.space import Space, linear_scores
 
-RIDGE = 0.3
+FEW = 16  # below this many answers, unjudged images help: as stand-in examples, and through the graph
 TEXT_WEIGHT = 0.12
+EXAMPLE_WEIGHT = 0.45
+WRONG_ANSWERS = 0.09
+_STAND_INS = 32
+_STAND_IN_WEIGHT = 0.7
+_STAND_IN_SHARPNESS = 8.0
+_STRENGTH = 0.35, 0.7
+_CHORD = 0.6  # the kernel's slope from a stranger to a near neighbour
+_NEAR_ANSWERS, _FAR_ANSWERS = 96, 32
+
+# Given a (d,) direction of stored vectors and a count: about that many embedded, unjudged images far along it.
+Search = Callable[[Vector, int], Matrix]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """One concept's model. Its arrays of length n follow the order of the judged images it was fitted on.
-
-    `direction` (d,) is a linear proxy: images whose stored vector has a large inner product with it tend to score high.
-    Propagate with `f = strength * P f + (1 - strength) * evidence`, judged images clamped at `high` and `low`.
-    `threshold` is a probability. `held_out` (n,) is each judged image's evidence had its own answer been left out.
-    """
+    """One concept's model. `weights` (n,) follow the order of the judged images it was fitted on."""
 
     weights: Vector
-    mix: Vector
-    text: Vector
-    direction: Vector
+    likeness: Vector  # (D,)
+    example_weight: float  # how much of each yes is in `likeness`
+    text: Vector  # (D,), for `linear_scores`
+    direction: Vector  # (d,): stored vectors far along it tend to score high
+    region_direction: Vector | None  # (d',): the region farthest along it matches best
+    strength: float  # the share of a score that comes from an image's neighbours
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, each judged image's evidence had its own answer been left out, and the calibration before them."""
+
+    model: Evidence
     held_out: Vector
-    strength: float
-    low: float
-    high: float
-    slope: float
-    intercept: float
-    threshold: float
-
-    def probability(self, scores: Vector) -> Vector:
-        """Propagated scores as calibrated probabilities; increasing."""
-        return 1 / (1 + np.exp(np.clip(-self.slope * scores - self.intercept, -60, 60)))
+    prior: Calibration
 
 
-def prompts(name: str) -> list[str]:
-    """The texts whose vectors `fit` takes for a concept."""
-    return [name, f"a photo of {name}."]
-
-
-def fit(space: Space, judged: Features, gram: Matrix, labels: Mask, texts: Sequence[Matrix | None]) -> list[Evidence]:
+def fit(space: Space, judged: Matrix, labels: Mask, names: Sequence[Name | None], search: Search) -> list[Fit]:
     """One model for each of c concepts that were judged on the same n embedded images; n may be 0.
 
-    Takes `kernel(space, judged, judged)`, (n, c) labels and each concept's (prompts, d) text vectors or None.
-    Costs O(n^3 + n^2 c).
+    Takes (n, c) labels. Costs O(n^3 + n^2 (D + c)), and a search or two a concept while n < FEW.
     """
-    mix = np.full(len(gram), 1 / len(gram), np.float32)
-    priors = np.stack([_text_direction(space, text) for text in texts])
-    inverse = np.linalg.inv(np.tensordot(mix, gram, 1) + RIDGE * np.eye(len(judged), dtype=np.float32))
-    targets = labels.astype(np.float32)
-    weights = inverse @ (targets - judged.vectors @ priors.T)
-    held_out = targets - weights / inverse.diagonal()[:, None]
-    directions = (priors + 0.5 * weights.T @ judged.vectors) / space.scale
-    return [
-        Evidence(weights[:, c].copy(), mix, priors[c], directions[c], held_out[:, c].copy(), 0.3, 0.0, 1.0, 10, -4, 0.5)
-        for c in range(len(texts))
-    ]
+    count, answers = len(judged), labels.astype(np.float32)
+    readings = [None if name is None else naming.read(space, name) for name in names]
+    text = np.stack([np.zeros(judged.shape[1], np.float32) if own is None else own.form for own in readings], axis=1)
+    text_scores = linear_scores(judged, text)
+    trusts = [_trust(*each, search) for each in zip(readings, text_scores.T, labels.T, strict=True)]
+    text_weights = TEXT_WEIGHT * np.array(trusts, np.float32)
+    text *= text_weights
+    sums = judged.T @ answers
+    squares = np.einsum("dc,dc->c", sums, sums)
+    example_weights = _example_weights(squares)
+    likeness = sums * example_weights
+    for c in np.flatnonzero(labels.any(0)) if count < FEW else ():
+        likeness[:, c] += _stand_ins(space, likeness[:, c], text[:, c], count, search)
+
+    gram = cosines(judged, judged)
+    inverse = ridge_inverse(of_cosines(space, gram.copy()))
+    own_share = inverse.diagonal()[:, None]
+    residuals = answers - text_scores * text_weights - judged @ likeness
+    # With no yes to set against them, rejected images are most like the wanted ones, and say least.
+    residuals = np.where(labels.any(0), residuals, 0.5 * np.minimum(residuals, 0))
+    weights = inverse @ residuals
+    misses = weights / own_share
+
+    # Leaving out a yes also takes it out of `likeness`.
+    alike = judged @ sums
+    without = _example_weights(squares - 2 * alike + 1)
+    own_echo = np.einsum("ij,ij->i", inverse, gram)[:, None]
+    shift = ((example_weights - without) * (inverse @ alike) + without * own_echo) / own_share
+    held_out = answers - misses - answers * shift
+
+    weights -= inverse @ (_doubt(answers - misses, labels) * misses)
+    gradients = likeness + _CHORD * (judged.T @ weights)
+    fits = []
+    for c, reading in enumerate(readings):
+        prior = calibration.expected(held_out[labels[:, c], c], trusts[c])
+        if reading is not None and not labels[:, c].any():
+            prior = calibration.of_text(TEXT_WEIGHT, reading.baseline)
+        model = Evidence(
+            weights[:, c].copy(),
+            likeness[:, c].copy(),
+            float(example_weights[c]),
+            text[:, c].copy(),
+            _direction(space, gradients[:, c], text[:, c]),
+            _region_direction(space, gradients[:, c], None if reading is None else text_weights[c] * reading.direction),
+            _strength(count),
+            calibration.fitted(prior, held_out[:, c], labels[:, c]),
+        )
+        fits.append(Fit(model, held_out[:, c].copy(), prior))
+    return fits
 
 
-def evidence_of(space: Space, models: Sequence[Evidence], images: Features, block: Matrix) -> Matrix:
-    """The (m, c) evidence of m embedded images under c models that were fitted on the same n judged images.
+def revised(space: Space, model: Evidence, judged: Matrix, changed: Rows, answers: Vector) -> Evidence:
+    """A model after new answers at some positions, solved for them, their nearest and a sample of the others.
 
-    `block` is `kernel(space, images, judged)`. Costs O(m * (n + d) * c).
+    `model.weights` is already in the order of `judged`. An answer is 1, 0, or NaN if it was withdrawn, and then
+    gets weight 0. The prior and the calibration stay. Costs O(len(changed) n D) and one small solve.
     """
-    weights = np.stack([model.mix[:, None] * model.weights for model in models], axis=2)
-    return (block @ weights).sum(0) + images.vectors @ np.stack([model.text for model in models], axis=1)
+    given = ~np.isnan(answers)
+    block = kernel(space, judged[changed], judged)
+    nearest = np.argpartition(-block.max(0), _NEAR_ANSWERS)[:_NEAR_ANSWERS]
+    others = np.setdiff1d(np.concatenate([nearest, np.arange(_FAR_ANSWERS) * len(judged) // _FAR_ANSWERS]), changed)
+    working = np.concatenate([changed[given], others])
+    weights = model.weights.copy()
+    weights[changed] = 0
+
+    fresh = slice(np.count_nonzero(given))
+    residuals = model.weights[changed] @ block[:, working]
+    residuals[fresh] = answers[given] - _prior(judged[changed[given]], [model])[:, 0] - block[given] @ weights
+    images = judged[working]
+    inverse = ridge_inverse(kernel(space, images, images))
+    misses = (inverse @ residuals / inverse.diagonal())[fresh]
+    residuals[fresh] -= _doubt(answers[given] - misses, answers[given] > 0) * misses
+    steps = inverse @ residuals
+    weights[working] += steps
+    turn = _CHORD * (steps @ images - model.weights[changed] @ judged[changed])
+    return replace(model, weights=weights, direction=model.direction + space.whole_direction(turn))
 
 
-def matching_regions(space: Space, model: Evidence, judged: Features, images: Features) -> Rows:
-    """For each of m embedded images with bags, the place in its bag of the region that matches best; (m,)."""
-    assert images.bags is not None and judged.bags is not None and space.region_axes is not None
-    weights = np.repeat(model.weights / judged.bags.sizes, judged.bags.sizes)
-    scores = gaussian(images.bags.regions, judged.bags.regions, 3.0) @ weights
-    if len(space.region_axes) == len(model.text):
-        scores += images.bags.regions @ (model.text @ unit(space.region_axes.T).T)
-    return np.array([part.argmax() for part in np.split(scores, images.bags.offsets[1:-1])], np.int64)
+def evidence_of(space: Space, models: Sequence[Evidence], judged: Matrix, images: Matrix) -> Matrix:
+    """The (m, c) evidence of m embedded images under c models fitted on the same n. Costs O(m n (D + c))."""
+    weights = np.stack([model.weights for model in models], axis=1)
+    return _prior(images, models) + kernel(space, images, judged) @ weights
 
 
-def _text_direction(space: Space, text: Matrix | None) -> Vector:
-    if text is None:
-        return np.zeros_like(space.mean)
-    direction = unit(text.mean(0))
-    scores = (space.background - space.mean) / space.scale @ direction
-    return direction * np.float32(TEXT_WEIGHT / np.sqrt((scores @ scores + 1 / len(direction)) / (len(scores) + 1)))
+def influences(space: Space, model: Evidence, judged: Matrix, labels: Mask, image: Vector) -> tuple[Vector, float]:
+    """What each of n answers adds to an embedded image's evidence, and what the name adds."""
+    alike = judged @ image
+    shares = model.example_weight * labels * alike + model.weights * of_cosines(space, alike.copy())
+    return shares, float(linear_scores(image[None], model.text[:, None])[0, 0])
+
+
+def _prior(images: Matrix, models: Sequence[Evidence]) -> Matrix:
+    likeness = np.stack([model.likeness for model in models], axis=1)
+    return images @ likeness + linear_scores(images, np.stack([model.text for model in models], axis=1))
+
+
+def _trust(reading: Reading | None, scores: Vector, labels: Mask, search: Search) -> float:
+    if reading is None:
+        return 0.0
+    if len(labels) >= FEW or not labels.any():
+        return naming.trust(reading, scores, labels)
+    best = linear_scores(search(reading.direction, _STAND_INS), reading.form[:, None]).max(initial=scores.max())
+    return naming.trust(reading, scores, labels, float(best) + reading.baseline)
+
+
+def _example_weights(squared_lengths: Matrix) -> Matrix:
+    """What scales a sum of examples to the length EXAMPLE_WEIGHT; 0 for an empty sum."""
+    return np.where(squared_lengths > 1e-3, EXAMPLE_WEIGHT / np.sqrt(np.maximum(squared_lengths, 1e-3)), 0)
+
+
+def _stand_ins(space: Space, likeness: Vector, text: Vector, answers: int, search: Search) -> Vector:
+    """A mean of the unjudged images that the prior likes best, which is nearer the concept than one example is."""
+    images = search(_direction(space, likeness, text), 2 * _STAND_INS)
+    values = images @ likeness + linear_scores(images, text[:, None])[:, 0]
+    best = np.argsort(-values)[:_STAND_INS]
+    shares = np.exp(_STAND_IN_SHARPNESS * values[best].clip(max=8))
+    shares /= shares.sum() + _STAND_INS  # as many blanks at evidence 0, which outweigh leaders that are no good
+    return np.float32(_STAND_IN_WEIGHT * (4 / (4 + answers) - 4 / (4 + FEW))) * (shares @ images[best])
+
+
+def _doubt(evidence: Matrix, labels: Mask) -> Matrix:
+    """The chance that each answer is a slip, given what the other answers say of its image."""
+    against = logistic(np.where(labels, np.float32(-6), np.float32(6)) * (evidence - 0.45))
+    return WRONG_ANSWERS * against / (WRONG_ANSWERS * against + (1 - WRONG_ANSWERS) * (1 - against))
+
+
+def _strength(answers: int) -> float:
+    return _STRENGTH[0] + (_STRENGTH[1] - _STRENGTH[0]) / max(answers, 1) ** 0.5 if answers < FEW else 0.0
+
+
+def _direction(space: Space, gradient: Vector, text: Vector) -> Vector:
+    return space.whole_direction(gradient + text * np.float32(space.usual_length / space.anchor))
+
+
+def _region_direction(space: Space, gradient: Vector, text: Vector | None) -> Vector | None:
+    direction = space.region_direction(gradient / np.float32(space.usual_length))
+    if direction is None or text is None or len(text) != len(direction):
+        return direction
+    return direction + text

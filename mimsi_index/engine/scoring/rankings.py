@@ -1,163 +1,195 @@
-"""Rankings that read a concept's state. They never change it, so every call agrees on an image's score."""
+"""The rankings of concepts, phrases and examples."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from mimsi_index.arrays import NO_ROWS, Features, Mask, Rows, Vector, positions_in
-from mimsi_index.engine import checks, nearby, ranking, subjects
+from mimsi_index.arrays import Bags, Features, Mask, Matrix, Rows, Vector, chunks, positions_in
+from mimsi_index.engine import checks, ranking, subjects
 from mimsi_index.engine.ranking import Taught
+from mimsi_index.engine.scoring import fitting, frontier, texts, values
 from mimsi_index.engine.scoring import state as states
-from mimsi_index.engine.scoring import texts
-from mimsi_index.engine.scoring.state import FRONTIER, Judged, State
+from mimsi_index.engine.scoring.lessons import Lesson
+from mimsi_index.engine.scoring.state import LEADERS, Leaders, State
+from mimsi_index.engine.scoring.values import Scorer
 from mimsi_index.engine.view import View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.learn import evidence
-from mimsi_index.neighbors import exact
 from mimsi_index.results import Box
 from mimsi_index.store import Subject
 
-_NOBODY = Judged(NO_ROWS, np.empty(0, bool))
-_MARGIN = np.float32(1e-6)  # keeps predictions apart from people's 0 and 1
+_TIER_GROWTH = 4
+_ROWS_A_PASS = 1 << 14
+_BAGS_A_PASS = 256
 
 
 class Learned:
-    """A `Taught` ranking: stored scores on the frontier, one step of the same equation anywhere else."""
+    """A `Taught` ranking by the default learner. `keep` is given the leaders whenever they are found anew."""
 
     def __init__(
-        self, view: View, state: State, judged: Judged, support: Features | None = None, threshold: float | None = None
+        self,
+        scorer: Scorer,
+        leaders: Leaders | None = None,
+        keep: Callable[[Leaders], object] | None = None,
+        threshold: float | None = None,
     ) -> None:
-        self.view, self.state, self._support = view, state, support
-        self.judged, self.relevant = judged.rows, judged.relevant
-        self.threshold = state.model.threshold if threshold is None else threshold
-        changed = view.changed_vectors(state.vectors_at)
-        assert changed is not None
-        unchanged = ~positions_in(changed, state.rows)[1]
-        self._rows, self._scores = state.rows[unchanged].astype(np.int64), state.scores[unchanged]
-        self._arrived = changed[view.live[changed]]
+        self.scorer, self._leaders, self._keep = scorer, leaders, keep
+        self.judged, self.relevant = scorer.lesson.rows, scorer.lesson.relevant
+        self.probability = scorer.model.calibration.probability
+        self.threshold = scorer.model.calibration.threshold if threshold is None else threshold
 
-    @property
-    def support(self) -> Features:
-        if self._support is None:
-            self._support = self.view.embedded(self.state.support.astype(np.int64))
-        return self._support
+    def leaders(self) -> tuple[Rows, Vector]:
+        if self._leaders is None or self._leaders.stamp != states.leaders_stamp(self.scorer.view):
+            self._leaders = states.find_leaders(self.scorer, self._leaders)
+            if self._keep is not None:
+                self._keep(self._leaders)
+        assert self._leaders.values is not None
+        return self._leaders.rows, self._leaders.values
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-        view = self.view
-        first = self.judged[self.relevant]
-        first = (first if allowed is None else first[allowed[first]])[:k]
-        wanted = k - len(first)
-        rows = np.concatenate([self._rows, self._arrived])
-        rows = rows if allowed is None else rows[allowed[rows]]
-        covered = len(self._rows) + len(self._arrived) + len(self.judged) >= view.header.count
-        if wanted and not covered and len(rows) < max(4 * wanted, FRONTIER // 3):
-            unjudged = ranking.without(view, allowed, self.judged)
-            rows = np.union1d(
-                rows, nearby.leaders(view, self.state.model.direction, max(4 * wanted, FRONTIER), unjudged)
-            )
-        values = self._values(rows) if wanted else np.empty(0, np.float32)
-        order = exact.best(values, wanted)
-        scores = np.concatenate([np.ones(len(first), np.float32), self._probability(values[order])])
-        return np.concatenate([first, rows[order]]), scores
+        """Searches in tiers whose sizes do not depend on k, so that a longer list always starts with a shorter one."""
+        view, certain = self.scorer.view, self.judged[self.relevant]
+        rows = (certain if allowed is None else certain[allowed[certain]])[:k].astype(np.int64)
+        scores, count = np.ones(len(rows), np.float32), LEADERS
+        while len(rows) < k:
+            if count == LEADERS:
+                more, found = self.leaders()
+                last = len(more) < count
+                if allowed is not None:
+                    more, found = more[allowed[more]], found[allowed[more]]
+            else:
+                left = ranking.without(view, allowed, rows)
+                last = frontier.is_small(self.scorer, count, left)
+                more, found = frontier.best(self.scorer, max(count, k) if last else count, left)
+            rows, scores = np.concatenate([rows, more]), np.concatenate([scores, self.probability(found)])
+            if last or (count > LEADERS and not len(more)):
+                break
+            count *= _TIER_GROWTH
+        return rows[:k], scores[:k]
 
     def scores(self, rows: Rows) -> Vector:
-        places, judged = positions_in(self.judged, rows)
-        scores = np.empty(len(rows), np.float32)
-        scores[judged] = self.relevant[places[judged]]
-        scores[~judged] = self._probability(self._values(rows[~judged]))
-        return scores
+        parts = [probabilities([self], part)[:, 0] for part in chunks(rows, _ROWS_A_PASS)]
+        return np.concatenate([np.empty(0, np.float32), *parts])
 
     def outside(self, image: Features) -> float:
-        view, model = self.view, self.state.model
-        own = states.evidence_of(view, self.support, [model], view.space.embed(image))[:, 0]
-        return float(self._probability(own)[0])
+        return float(outside_probabilities([self], image)[0])
 
     def regions(self, rows: Rows) -> Sequence[Box | None]:
-        view = self.view
-        if not view.header.encoder.region_dimension or not len(rows):
+        view = self.scorer.view
+        if not view.header.encoder.region_dimension:
             return [None] * len(rows)
-        places = evidence.matching_regions(view.space, self.state.model, self.support, view.embedded(rows))
-        return ranking.boxes(view, rows, places)
+        found: list[Box | None] = []
+        for part in chunks(rows, _BAGS_A_PASS):
+            bags = view.txn.bags(part)
+            assert bags is not None
+            found += ranking.boxes(view, part, self.best_regions(bags))
+        return found
 
-    def _probability(self, values: Vector) -> Vector:
-        return self.state.model.probability(values).astype(np.float32).clip(_MARGIN, 1 - _MARGIN)
-
-    def _values(self, rows: Rows) -> Vector:
-        """Uncalibrated scores of unjudged rows."""
-        places, stored = positions_in(self._rows, rows)
-        values = np.empty(len(rows), np.float32)
-        values[stored] = self._scores[places[stored]]
-        if not stored.all():
-            values[~stored] = self._step(rows[~stored])
-        return values
-
-    def _step(self, rows: Rows) -> Vector:
-        model, links = self.state.model, self.view.links(rows)
-        around = np.union1d(rows, links.neighbors[links.neighbors >= 0])
-        (places, judged), (stored_places, stored) = positions_in(self.judged, around), positions_in(self._rows, around)
-        values = np.empty(len(around), np.float32)
-        values[judged] = np.where(self.relevant[places[judged]], model.high, model.low)
-        values[stored] = self._scores[stored_places[stored]]
-        rest = ~(judged | stored)
-        values[rest] = states.evidence_at(self.view, self.support, [model], around[rest])[:, 0]
-        means = (links.weights * values[np.searchsorted(around, links.neighbors)]).sum(1)
-        strength = model.strength * links.weights.sum(1)
-        return model.strength * means + (1 - strength) * values[np.searchsorted(around, rows)]
+    def best_regions(self, bags: Bags) -> Rows:
+        """The place in each bag of the region that matches best."""
+        matches = bags.regions @ self.scorer.model.region_direction
+        order = np.lexsort((-matches, np.repeat(np.arange(len(bags)), bags.sizes)))
+        return order[bags.offsets[:-1]] - bags.offsets[:-1]
 
 
-def for_subjects(view: View, wanted: Sequence[Subject], in_full: bool = False) -> list[Taught]:
-    own = [subject for subject in wanted if subject.settings.get("method") != "lnp"]
-    found: dict[int, Taught] = {
-        subject.number: Learned(
-            view, state, states.judged_of(view, subject), threshold=subject.settings.get("threshold")
+def probabilities(terms: Sequence[Taught], rows: Rows) -> Matrix:
+    """Each term's `scores`; (len(rows), len(terms)). Concepts that were judged on the same images share the work."""
+    found = np.empty((len(terms), len(rows)), np.float32)
+    learned = [term for term in terms if isinstance(term, Learned)]
+    columns = iter(values.of_rows([term.scorer for term in learned], rows).T)
+    for own, term in zip(found, terms, strict=True):
+        if isinstance(term, Learned):
+            own[:] = term.probability(next(columns))
+            places, judged = positions_in(term.judged, rows)
+            own[judged] = term.relevant[places[judged]]
+        else:
+            own[:] = term.scores(rows)
+    return found.T
+
+
+def outside_probabilities(terms: Sequence[Taught], image: Features) -> Vector:
+    scorers = [term.scorer for term in terms if isinstance(term, Learned)]
+    own = iter(values.of_outside(scorers, image) if scorers else ())
+    found = [term.probability(next(own)) if isinstance(term, Learned) else term.outside(image) for term in terms]
+    return np.array(found, np.float32)
+
+
+def by_default_learner(view: View, wanted: Sequence[Subject], *, in_full: bool = False) -> list[Learned]:
+    """Whatever method the subjects are set to."""
+
+    def learned(subject: Subject, state: State) -> Learned:
+        return Learned(
+            Scorer(view, state.lesson, state.model),
+            state.leaders,
+            lambda leaders: states.store(view, subject, replace(state, leaders=leaders)),
+            subject.settings.get("threshold"),
         )
-        for subject, state in zip(own, states.current(view, own, in_full=in_full), strict=True)
-    }
-    if others := [subject for subject in wanted if subject.number not in found]:
-        from mimsi_index.engine import lnp
 
-        found |= zip([subject.number for subject in others], lnp.rankings(view, others, in_full=in_full), strict=True)
-    return [found[subject.number] for subject in wanted]
+    return list(map(learned, wanted, states.current(view, wanted, in_full=in_full)))
+
+
+def is_lnp(subject: Subject) -> bool:
+    return subject.settings.get("method") == "lnp"
+
+
+def for_subjects(view: View, wanted: Sequence[Subject], *, in_full: bool = False) -> list[Taught]:
+    own = iter(by_default_learner(view, [subject for subject in wanted if not is_lnp(subject)], in_full=in_full))
+    if not any(map(is_lnp, wanted)):
+        return list(own)
+    from mimsi_index.engine import lnp
+
+    others = iter(lnp.rankings(view, list(filter(is_lnp, wanted)), in_full=in_full))
+    return [next(others) if is_lnp(subject) else next(own) for subject in wanted]
 
 
 def for_subject(view: View, subject: Subject) -> Taught:
+    taught = for_subjects(view, [subject])[0]
+    if is_lnp(subject) or taught.relevant.any() or not texts.has_text(view, subject) or texts.stored(view, subject):
+        return taught
+    texts.text_vectors(view, subject)  # the name is all there is to go by, so say why if it cannot be read
     return for_subjects(view, [subject])[0]
 
 
 def for_name(view: View, name: str) -> Taught:
     """The concept of that name or, if there is none, a text search that stores nothing."""
     subject = subjects.find(view, subjects.CONCEPT, name)
-    if subject is not None:
-        return for_subject(view, subject)
+    return for_phrase(view, name) if subject is None else for_subject(view, subject)
+
+
+def for_phrase(view: View, name: str) -> Learned:
     if not view.header.encoder.text:
         raise InvalidInput(
             f"{view.engine.path.name} has no concept called {name!r}, and its encoder ({view.header.encoder.name}) "
             "cannot search by text. Label some images with that name first, or search by example."
         )
+    phrase, stamp = subjects.canonical(checks.name(name)), view.space_stamp
+    model = view.cached(
+        "phrases", phrase, stamp, lambda: fitting.fit(view, [Lesson()], [texts.of_phrase(view, phrase)])[0].model, 64
+    )
+    stamp = [*stamp, *states.leaders_stamp(view)]
+    known_stamp, leaders = view.cache.get("phrase leaders", phrase)
+    return Learned(
+        Scorer(view, Lesson(), model),
+        leaders if known_stamp == stamp else None,
+        lambda found: view.remember("phrase leaders", phrase, stamp, found, 64),
+    )
 
-    def solve() -> State:
-        return states.solve(view, [_NOBODY], [texts.phrase_vectors(view, name)], [[]])[0]
 
-    stamp = view.space_stamp, view.header.vectors_at, view.header.linked_at
-    return Learned(view, view.cached("phrases", subjects.canonical(checks.name(name)), stamp, solve, 64), _NOBODY)
-
-
-def for_examples(view: View, examples: Features, relevant: Mask) -> Taught:
+def for_examples(view: View, examples: Features, relevant: Mask) -> Learned:
     """A concept that lasts for one call, taught by pictures that need not be in the index."""
-    support = view.space.embed(examples)
-    models = states.fit(view, support, relevant[:, None], [None])
-    ((rows, scores),) = states.spread(view, support, models, [_NOBODY])
-    state = State([], view.header.vectors_at, np.empty(0, np.int32), models[0], rows.astype(np.int32), scores)
-    return Learned(view, state, _NOBODY, support)
+    images = view.space.embed(examples)
+    return Learned(Scorer(view, Lesson(), fitting.fit_examples(view, images, relevant), images))
 
 
 def advance(view: View, wanted: Sequence[Subject]) -> None:
-    """Bring stale states up to date."""
-    if view.header.count:
-        for_subjects(view, wanted)
+    """Bring stale states up to date, so that the next query of any process only reads."""
+    for taught in for_subjects(view, wanted) if view.header.count else ():
+        if isinstance(taught, Learned):
+            taught.leaders()
 
 
 def solve_in_full(view: View, wanted: Sequence[Subject]) -> None:
+    """Refit every model. Leaders are left to the first query of each."""
     for_subjects(view, wanted, in_full=True)

@@ -1,162 +1,144 @@
-"""A concept's stored state: its model and the propagated scores of its frontier."""
+"""A concept's stored state: its model, and the unjudged images that lead under it."""
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mimsi_index.arrays import NO_ROWS, Features, Links, Mask, Matrix, Rows, Vector, chunks, positions_in
-from mimsi_index.engine import nearby, verdicts
-from mimsi_index.engine.scoring.texts import text_vectors
+from mimsi_index.arrays import NO_ROWS, Rows, Vector, positions_in
+from mimsi_index.engine import verdicts
+from mimsi_index.engine.scoring import fitting, frontier, lessons, texts
+from mimsi_index.engine.scoring.lessons import Lesson
+from mimsi_index.engine.scoring.values import Scorer
 from mimsi_index.engine.view import View
-from mimsi_index.learn import evidence
 from mimsi_index.learn.evidence import Evidence
-from mimsi_index.learn.kernel import kernel
-from mimsi_index.learn.propagation import propagate
-from mimsi_index.neighbors.graph import EXACT_LIMIT
 from mimsi_index.store import Subject, Table
 
-FRONTIER = 300
-_MOST_SUPPORT = 6000
-_PAIRS_A_BLOCK = 1 << 17
-_MOST_CHANGED = 64  # images that may arrive or leave before the frontier is taken again
+LEADERS = 32
+_MOST_REVISED_SHARE = 0.25
+_MOST_ARRIVALS = 256
 
 
 @dataclass(frozen=True)
-class Judged:
-    """The live judged rows, ascending, and whether each is relevant."""
+class Leaders:
+    """Unjudged rows, best first, and their values. With a `stamp` of None they are only places to start from."""
 
-    rows: Rows
-    relevant: Mask
+    rows: NDArray[np.int32]
+    values: Vector | None = None
+    stamp: list[int] | None = None
 
 
 @dataclass(frozen=True)
 class State:
-    """`model` was fitted on the rows `support`. `rows` ascend, and `scores` are theirs before calibration."""
-
-    stamp: list[int]
+    changed_at: int
+    space_stamp: list[int]
     vectors_at: int
-    support: NDArray[np.int32]
+    text: str | None  # None if the model was fitted without its name
+    revised: int  # answers changed since the last full fit
+    lesson: Lesson
     model: Evidence
-    rows: NDArray[np.int32]
-    scores: Vector
-
-
-def judged_of(view: View, subject: Subject) -> Judged:
-    standing = verdicts.verdicts(view, subject)
-    live = view.live[standing.rows]
-    return Judged(standing.rows[live], standing.relevant[live])
+    leaders: Leaders | None = None
 
 
 def current(view: View, wanted: Sequence[Subject], *, in_full: bool = False) -> list[State]:
-    """Each subject's state, advanced if it is stale. Subjects judged on the same images share a factorisation."""
-    states = {subject.number: None if in_full else _stored(view, subject) for subject in wanted}
-    stale: dict[bytes, list[Subject]] = defaultdict(list)
+    """Each subject's state, advanced if it is stale."""
+    states: dict[int, State] = {}
+    unfitted = []
     for subject in wanted:
-        if states[subject.number] is None:
-            stale[judged_of(view, subject).rows.tobytes()].append(subject)
-    for group in stale.values():
-        judged = [judged_of(view, subject) for subject in group]
-        solved = solve(
-            view, judged, [text_vectors(view, subject) for subject in group], [_stamp(view, s) for s in group]
-        )
-        for subject, state in zip(group, solved, strict=True):
-            states[subject.number] = state
-            view.keep(Table.STATES, subject.number, state)
-            view.remember("states", subject.number, state.stamp, state)
-    return [own for subject in wanted if (own := states[subject.number])]
+        earlier = None if in_full else _earlier(view, subject)
+        if (
+            earlier is not None
+            and earlier.changed_at == subject.changed_at
+            and not _name_arrived(view, subject, earlier)
+        ):
+            states[subject.number] = earlier
+            continue
+        lesson, name = lessons.of_subject(view, subject), texts.available(view, subject)
+        if earlier is None:
+            unfitted.append((subject, lesson, name, None))
+            continue
+        changed = fitting.changes(earlier.lesson, lesson)
+        if earlier.text == (name and name.text) and _revisable(earlier, lesson, len(changed)):
+            model = fitting.revise(view, earlier.lesson, earlier.model, lesson, changed)
+            state = _state(view, subject, earlier.text, lesson, model, (earlier, changed))
+            states[subject.number] = store(view, subject, replace(state, revised=earlier.revised + len(changed)))
+        else:
+            unfitted.append((subject, lesson, name, (earlier, changed)))
+    fits = fitting.fit(view, [own[1] for own in unfitted], [own[2] for own in unfitted])
+    for (subject, lesson, name, past), fit in zip(unfitted, fits, strict=True):
+        state = _state(view, subject, None if name is None else name.text, lesson, fit.model, past)
+        states[subject.number] = store(view, subject, state)
+    return [states[subject.number] for subject in wanted]
 
 
-def solve(
-    view: View, judged: Sequence[Judged], texts: Sequence[Matrix | None], stamps: Sequence[list[int]]
-) -> list[State]:
-    """Fit and propagate concepts that were judged on the same rows."""
-    rows, labels = judged[0].rows, np.stack([own.relevant for own in judged], axis=1)
-    kept = np.sort(np.argsort(~labels.any(1), kind="stable")[:_MOST_SUPPORT])
-    support = view.embedded(rows[kept])
-    models = fit(view, support, labels[kept], texts)
-    return [
-        State(stamp, view.header.vectors_at, rows[kept].astype(np.int32), model, frontier.astype(np.int32), scores)
-        for stamp, model, (frontier, scores) in zip(stamps, models, spread(view, support, models, judged), strict=True)
-    ]
+def store(view: View, subject: Subject, state: State) -> State:
+    view.keep(Table.STATES, subject.number, state)
+    view.remember("states", subject.number, True, state)
+    return state
 
 
-def fit(view: View, support: Features, labels: Mask, texts: Sequence[Matrix | None]) -> list[Evidence]:
-    gram = np.concatenate(
-        [kernel(view.space, support.take(part), support) for part in _blocks(len(support), support)], 1
-    )
-    return evidence.fit(view.space, support, gram, labels, texts)
+def leaders_stamp(view: View) -> list[int]:
+    return [view.header.vectors_at, view.header.linked_at]
 
 
-def spread(
-    view: View, support: Features, models: Sequence[Evidence], judged: Sequence[Judged]
-) -> list[tuple[Rows, Vector]]:
-    """For each model, its frontier and the scores propagated inside it. Rows next to it keep their evidence."""
-    if view.header.count <= EXACT_LIMIT:
-        frontier = view.live_rows()
-    else:
-        frontier = np.unique(np.concatenate([nearby.leaders(view, model.direction, FRONTIER) for model in models]))
-    frontier = np.setdiff1d(frontier, judged[0].rows, assume_unique=True)
-    links = view.links(frontier)
-    rows = np.union1d(frontier, links.neighbors[links.neighbors >= 0])
-    places, is_judged = positions_in(judged[0].rows, rows)
-    values = np.zeros((len(rows), len(models)), np.float32)
-    values[~is_judged] = evidence_at(view, support, models, rows[~is_judged])
-    inside = np.searchsorted(rows, frontier)
-    local = Links(
-        np.zeros((len(rows), links.neighbors.shape[1]), np.int64), np.zeros((len(rows), links.weights.shape[1]), "f")
-    )
-    local.neighbors[inside], local.weights[inside] = np.searchsorted(rows, links.neighbors), links.weights
-    clamped = local.weights.sum(1) == 0
-    found = []
-    for model, own, b in zip(models, judged, values.T, strict=True):
-        b[is_judged] = np.where(own.relevant[places[is_judged]], model.high, model.low)
-        scores = propagate(
-            local, np.where(clamped, b, (1 - model.strength) * b), model.strength, clamped=clamped, start=b
-        )
-        found.append((frontier, scores[inside]))
-    return found
+def find_leaders(scorer: Scorer, earlier: Leaders | None) -> Leaders:
+    view, hints = scorer.view, None if earlier is None else earlier.rows.astype(np.int64)
+    if hints is not None and earlier is not None and earlier.stamp is not None:
+        arrived = view.changed_vectors(earlier.stamp[0])
+        hints = np.concatenate([hints, NO_ROWS if arrived is None else arrived[-_MOST_ARRIVALS:]])
+    rows, values = frontier.best(scorer, LEADERS, None, hints)
+    return Leaders(rows.astype(np.int32), values, leaders_stamp(view))
 
 
-def evidence_at(view: View, support: Features, models: Sequence[Evidence], rows: Rows) -> Matrix:
-    """The (len(rows), len(models)) evidence of live rows."""
-    parts = [evidence_of(view, support, models, view.embedded(rows[part])) for part in _blocks(len(rows), support)]
-    return np.concatenate(parts)
+def _state(
+    view: View, subject: Subject, text: str | None, lesson: Lesson, model: Evidence, past: tuple[State, Rows] | None
+) -> State:
+    """After a few changed answers, the next search starts from the last leaders and from around the changes."""
+    leaders = None
+    if past is not None and past[0].leaders is not None and len(past[1]) <= LEADERS:
+        around = frontier.around_answers(Scorer(view, lesson, model), past[1])
+        leaders = Leaders(np.union1d(past[0].leaders.rows, around).astype(np.int32)[-16 * LEADERS :])
+    return State(subject.changed_at, view.space_stamp, view.header.vectors_at, text, 0, lesson, model, leaders)
 
 
-def evidence_of(view: View, support: Features, models: Sequence[Evidence], images: Features) -> Matrix:
-    return evidence.evidence_of(view.space, models, images, kernel(view.space, images, support))
-
-
-def _blocks(count: int, support: Features) -> list[Rows]:
-    return list(chunks(np.arange(count), min(2048, max(16, _PAIRS_A_BLOCK // max(1, len(support)))))) or [NO_ROWS]
-
-
-def _stamp(view: View, subject: Subject) -> list[int]:
-    return [subject.changed_at, *view.space_stamp]
-
-
-def _stored(view: View, subject: Subject) -> State | None:
-    stamp = _stamp(view, subject)
-    known_stamp, state = view.cache.get("states", subject.number)
-    if known_stamp == stamp and _holds(view, subject, state):
+def _earlier(view: View, subject: Subject) -> State | None:
+    """The latest state that is no newer than the snapshot, if none of its images has changed."""
+    _, state = view.cache.get("states", subject.number)
+    if state is not None and state.changed_at == subject.changed_at and _holds(view, subject, state):
         return state
     state = view.txn.load(State, Table.STATES, subject.number)
-    if state is None or state.stamp != stamp or not _holds(view, subject, state):
+    if state is None or not _holds(view, subject, state):
         return None
-    view.remember("states", subject.number, stamp, state)
+    view.remember("states", subject.number, True, state)
     return state
 
 
 def _holds(view: View, subject: Subject, state: State) -> bool:
-    """Whether few images have changed since the state was solved, and no judged one."""
-    if state.vectors_at >= view.header.vectors_at:
-        return state.vectors_at == view.header.vectors_at
-    changed = view.changed_vectors(state.vectors_at)
-    if changed is None or len(changed) > max(_MOST_CHANGED, view.header.count // 1024):
+    if state.space_stamp != view.space_stamp or state.vectors_at > view.header.vectors_at:
         return False
-    return not positions_in(verdicts.verdicts(view, subject).rows, changed)[1].any()
+    changed = view.changed_vectors(state.vectors_at)
+    if changed is None or not len(changed):
+        return changed is not None
+    judged = state.lesson.rows, verdicts.verdicts(view, subject).rows
+    return not any(positions_in(changed, rows)[1].any() for rows in judged)
+
+
+def _name_arrived(view: View, subject: Subject, state: State) -> bool:
+    return state.text is None and texts.has_text(view, subject) and texts.stored(view, subject) is not None
+
+
+def _revisable(earlier: State, lesson: Lesson, changed: int) -> bool:
+    answers = min(len(earlier.lesson.rows), len(lesson.rows))
+    rarer = min(np.count_nonzero(lesson.relevant), np.count_nonzero(~lesson.relevant))
+    before = min(np.count_nonzero(earlier.lesson.relevant), np.count_nonzero(~earlier.lesson.relevant))
+    return (
+        answers >= fitting.REFITTED_BELOW
+        and changed <= fitting.MOST_REVISED
+        and earlier.revised + changed <= _MOST_REVISED_SHARE * answers
+        and abs(rarer - before) <= _MOST_REVISED_SHARE * before
+        and earlier.lesson.focus is None
+        and lesson.focus is None
+    )

@@ -1,41 +1,64 @@
-"""The text vectors of a concept's name, stored so that a known concept never loads a model."""
+"""The text vector of a concept's name, stored so that a known concept never loads a model."""
 
 from __future__ import annotations
 
-from mimsi_index.arrays import Matrix
-from mimsi_index.encoders import TextEncoder
+import time
+
+from mimsi_index.encoders import CenteredTextEncoder, TextEncoder
 from mimsi_index.engine import subjects
 from mimsi_index.engine.view import View
-from mimsi_index.learn.evidence import prompts
+from mimsi_index.errors import MimsiError
+from mimsi_index.learn.naming import Name
 from mimsi_index.store import Subject, Table
 
+_RETRY_SECONDS = 60
 
-def text_vectors(view: View, subject: Subject) -> Matrix | None:
+
+def has_text(view: View, subject: Subject) -> bool:
+    return subject.kind != subjects.EXAMPLE and view.header.encoder.text
+
+
+def text_vectors(view: View, subject: Subject) -> Name | None:
     """None for an example, and in an index whose encoder reads no text."""
-    if subject.kind == subjects.EXAMPLE or not view.header.encoder.text:
+    if not has_text(view, subject):
         return None
-    texts = _texts(subject.settings.get("prompt") or subject.name)
-    stored = view.txn.get(Table.TEXTS, subject.number)
-    if stored is not None and stored["texts"] == texts:
-        return stored["vectors"]
-    vectors = _encoded(view, texts)
-    view.keep(Table.TEXTS, subject.number, {"texts": texts, "vectors": vectors})
-    return vectors
+    name = stored(view, subject)
+    if name is None:
+        name = of_phrase(view, _phrase(subject))
+        view.keep(Table.TEXTS, subject.number, name)
+    return name
 
 
-def phrase_vectors(view: View, phrase: str) -> Matrix:
-    """For a search that names no concept. Stores nothing."""
-    return _encoded(view, _texts(phrase))
+def available(view: View, subject: Subject) -> Name | None:
+    """As `text_vectors`, but None while the model cannot be had: the answers must still teach."""
+    _, failed_at = view.cache.get("text failure")
+    if failed_at is not None and time.monotonic() < failed_at + _RETRY_SECONDS:
+        return stored(view, subject)
+    try:
+        return text_vectors(view, subject)
+    except MimsiError:
+        view.remember("text failure", None, True, time.monotonic())
+        return None
 
 
-def _texts(phrase: str) -> list[str]:
-    return prompts(subjects.canonical(phrase))
+def stored(view: View, subject: Subject) -> Name | None:
+    name = view.kept.get((Table.TEXTS, subject.number)) or view.txn.load(Name, Table.TEXTS, subject.number)
+    return name if name is not None and name.text == _phrase(subject) else None
 
 
-def _encoded(view: View, texts: list[str]) -> Matrix:
-    def encode() -> Matrix:
+def of_phrase(view: View, phrase: str) -> Name:
+    """Loads the model, and stores nothing."""
+
+    def encode() -> Name:
         encoder = view.engine.encoder(view.header.encoder)
         assert isinstance(encoder, TextEncoder)
-        return encoder.encode_text(texts)
+        vector = encoder.encode_text([phrase])[0].astype("float32")
+        if isinstance(encoder, CenteredTextEncoder):
+            return Name(phrase, vector - encoder.neutral_text().astype("float32"), True)
+        return Name(phrase, vector, False)
 
-    return view.cached("texts", tuple(texts), view.header.encoder.identity, encode)
+    return view.cached("texts", phrase, view.header.encoder.identity, encode)
+
+
+def _phrase(subject: Subject) -> str:
+    return subjects.canonical(subject.settings.get("prompt") or subject.name)

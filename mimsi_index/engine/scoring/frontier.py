@@ -1,0 +1,77 @@
+"""Finding the unjudged images of highest value without scoring a large index whole."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from mimsi_index.arrays import NO_ROWS, Links, Mask, Rows, Vector, positions_in
+from mimsi_index.engine import nearby, ranking
+from mimsi_index.engine.scoring import values
+from mimsi_index.engine.scoring.values import Scorer
+from mimsi_index.neighbors import exact
+from mimsi_index.neighbors.graph import EXACT_LIMIT
+
+_SEEDS_A_HIT = 4
+_WALKS = 6
+_GUIDES = 48
+
+
+def is_small(scorer: Scorer, count: int, allowed: Mask | None) -> bool:
+    """Whether scoring every allowed image costs little more than searching for `count` of them."""
+    images = scorer.view.header.count
+    return images <= EXACT_LIMIT or (images if allowed is None else np.count_nonzero(allowed)) <= 16 * count
+
+
+def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | None = None) -> tuple[Rows, Vector]:
+    """About the `count` best allowed, unjudged rows, best first, and their values; exactly those if `is_small`.
+
+    Starts from the rows along the model's direction and from `hints`, which default to the neighbours of the
+    weightiest yes answers. Then walks the graph until the best rows have no unseen neighbour.
+    """
+    view, lesson = scorer.view, scorer.lesson
+    wanted = ranking.without(view, view.live if allowed is None else allowed, lesson.rows)
+    assert wanted is not None
+    if is_small(scorer, count, allowed):
+        rows = np.flatnonzero(wanted)
+        return _best_of(rows, values.of_rows([scorer], rows)[:, 0], count)
+
+    seeds = [nearby.leaders(view, scorer.model.direction, _SEEDS_A_HIT * count, wanted)]
+    seeds.append(around_answers(scorer, lesson.rows) if hints is None else hints)
+    if lesson.focus is not None and lesson.focus.share:
+        seeds.append(nearby.region_candidates(view, lesson.focus.region, _SEEDS_A_HIT * count, wanted))
+    rows = np.unique(np.concatenate(seeds))
+    rows = rows[wanted[rows]]
+    evidence = values.evidence_at([scorer], rows)[:, 0]
+    width = 2 * count if scorer.model.strength else count
+    walked, links = NO_ROWS, []
+    for _ in range(_WALKS):
+        beam = _best_of(rows[wanted[rows]], evidence[wanted[rows]], width)[0]
+        beam = np.setdiff1d(beam, walked, assume_unique=True)
+        if not len(beam):
+            break
+        walked = np.concatenate([walked, beam])
+        links.append(values.links_of(view, beam))
+        fresh = np.unique(links[-1].neighbors)
+        fresh = fresh[~positions_in(rows, fresh)[1] & (wanted[fresh] | bool(scorer.model.strength))]
+        rows = np.concatenate([rows, fresh])
+        order = np.argsort(rows)
+        rows, evidence = rows[order], np.concatenate([evidence, values.evidence_at([scorer], fresh)[:, 0]])[order]
+    if not scorer.model.strength or not links:
+        return _best_of(rows, evidence, count)
+    neighbors, weights = np.concatenate([own.neighbors for own in links]), np.concatenate([o.weights for o in links])
+    own, local = evidence[np.searchsorted(rows, walked), None], Links(np.searchsorted(rows, neighbors), weights)
+    return _best_of(walked, values.stepped([scorer], own, local, evidence[:, None])[:, 0], count)
+
+
+def around_answers(scorer: Scorer, among: Rows) -> Rows:
+    """The neighbours of the weightiest yes answers among some rows."""
+    lesson = scorer.lesson
+    places, judged = positions_in(lesson.rows, among)
+    places = places[judged][lesson.relevant[places[judged]]]
+    guides = lesson.rows[places[exact.best(scorer.model.weights[places], _GUIDES)]]
+    return values.links_of(scorer.view, guides).neighbors.ravel()
+
+
+def _best_of(rows: Rows, found: Vector, count: int) -> tuple[Rows, Vector]:
+    order = exact.best(found, count)
+    return rows[order], found[order]

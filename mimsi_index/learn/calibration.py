@@ -1,0 +1,84 @@
+"""From evidence to probabilities, and from probabilities to a threshold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mimsi_index.arrays import Mask, Vector
+
+_WIDEST_LOGIT = 12.0  # keeps predictions apart from people's 0 and 1, and from each other, in float32
+_TEXT_SLOPE, _TEXT_MIDDLE = 1.3, 4.5
+_SLOPE = 7.0
+_ANCHORS, _ANCHOR_WEIGHTS = np.array([-4.0, 0.0, 2.0]), np.array([100.0, 6.0, 6.0])
+_NEWTON_STEPS = 25
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The log odds are `slope * (evidence - middle)`. `threshold` is a probability."""
+
+    slope: float
+    middle: float
+    threshold: float = 0.5
+
+    def probability(self, evidence: Vector) -> Vector:
+        """Increasing, and strictly between 0 and 1."""
+        logits = (evidence.astype(np.float64) - self.middle) * (self.slope / _WIDEST_LOGIT)
+        return logistic(_WIDEST_LOGIT * np.tanh(logits)).astype(np.float32)
+
+
+def logistic(logits: Any) -> Any:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def of_text(weight: float, baseline: float) -> Calibration:
+    """For evidence that is `weight` times the text score above its baseline."""
+    return Calibration(_TEXT_SLOPE / weight, weight * (_TEXT_MIDDLE - baseline))
+
+
+def expected(held_out: Vector, text_share: float) -> Calibration:
+    """What the held-out evidence of the yes answers suggests by itself."""
+    return Calibration(_SLOPE, 0.55 + 0.3 * text_share)
+
+
+def fitted(prior: Calibration, held_out: Vector, labels: Mask) -> Calibration:
+    """Platt scaling on held-out evidence, starting from a prior that few answers move little. Costs O(n).
+
+    The prior enters as made-up answers along its own curve, most of them low down, where the unjudged images are.
+    Many a yes beside few a no says how people chose what to label, so the yes answers then count for less.
+    """
+    yes = int(np.count_nonzero(labels))
+    no = len(labels) - yes
+    if not yes or not no:
+        return prior
+    evidence = np.concatenate([held_out, prior.middle + _ANCHORS / prior.slope])
+    targets = np.concatenate([labels, logistic(_ANCHORS)])
+    weights = np.concatenate([np.where(labels, min(1, 3 * no / yes), 1), _ANCHOR_WEIGHTS])
+    slope, intercept = _logistic_fit(evidence, targets, weights)
+    if slope < 0.1 * prior.slope:  # answers that contradict each other must not turn the ranking over
+        slope = 0.1 * prior.slope
+        intercept = np.log((yes + 1) / (no + 1)) - slope * float(held_out.mean())
+    curve = Calibration(slope, -intercept / slope)
+    # Calibrated probabilities have their best F1 at a threshold of half that F1 (Lipton et al., 2014).
+    best = np.max(2 * labels[np.argsort(-held_out)].cumsum() / (yes + np.arange(1, len(labels) + 1)))
+    known = min(yes, no) / (min(yes, no) + 20)
+    return Calibration(curve.slope, curve.middle, round(0.5 - known * (0.5 - max(float(best) / 2, 0.25)), 3))
+
+
+def _logistic_fit(values: Vector, targets: Vector, weights: Vector) -> tuple[float, float]:
+    """Newton's method from a flat curve, whence its steps fall short rather than overshoot."""
+    basis = np.stack([values, np.ones(len(values)), values * values])
+    slope = intercept = 0.0
+    for _ in range(_NEWTON_STEPS):
+        chances = logistic(slope * values + intercept)
+        by_slope, by_intercept, _ = (basis @ (weights * (targets - chances))).tolist()
+        both, flat, steep = (basis @ (weights * chances * (1 - chances))).tolist()
+        determinant = steep * flat - both * both + 1e-12
+        step = (flat * by_slope - both * by_intercept) / determinant
+        slope, intercept = slope + step, intercept + (steep * by_intercept - both * by_slope) / determinant
+        if abs(step) < 0.05:
+            break
+    return slope, intercept
