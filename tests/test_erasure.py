@@ -149,6 +149,20 @@ def test_no_byte_of_a_forgotten_user_is_left(tmp_path):
             index.forget("user-4711")
 
 
+def test_no_byte_of_a_forgotten_concept_is_left(tmp_path):
+    with Index.create(tmp_path / "phrases.mimsi", ColorEncoder()) as index:
+        index.add_images(range(6), [picture("red", seed) for seed in range(6)])
+        index.label({0: ["kept", "red rash"], 1: "a merged phrase"})
+        merged = index.merge("a merged phrase", "red rash")
+        index.forget_concept("Red Rash")
+        index.compact()
+        assert found(index, ["kept", "rash", "merged phrase"]) == ["kept"]
+        index.undo(merged)
+        assert [concept.name for concept in index.concepts(hidden=True)] == ["kept"]
+        assert index.history()[0].concepts == ["kept"]
+        assert index.verify() == []
+
+
 def test_forgetting_a_user_keeps_what_others_built_on(index):
     index.define("shared", threshold=0.3, user="leaves")
     index.create_clusters("set", {"a": "i0", "b": "i1"}, user="leaves").label({"a": "i6", "b": "i7"}, user="stays")

@@ -11,7 +11,7 @@ import pytest
 
 from mimsi_index import Busy, Index, InvalidInput
 from tests.collection import ColorEncoder, picture
-from tools.trials import kills, sharing
+from tools.trials import kills, sharing, threads
 from tools.trials.ledger import CONCEPT, KINDS, Ledger, search_files_from
 from tools.trials.processes import FORK, PATIENCE, finish, start
 
@@ -28,6 +28,11 @@ def test_four_writers_and_four_readers_beside_maintenance(tmp_path):
         counts = sharing.share(tmp_path / "shared.mimsi", rounds=6)
     assert counts["writes"] == 144
     assert counts["reads"] and counts["compact"] and counts["backup"]
+
+
+def test_threads_share_one_handle_through_every_kind_of_call(tmp_path):
+    with search_files_from(100):
+        assert threads.crowd(tmp_path / "crowded.mimsi", rounds=20)
 
 
 def hold_the_write_lock(path, holding):
@@ -63,8 +68,8 @@ def test_children_forked_while_other_threads_read_and_write_can_write(index):
         while not stop.is_set():
             call(*arguments)
 
-    with ThreadPoolExecutor() as threads:
-        busy = [threads.submit(repeat, index.update, "i0", {"a": 1}), threads.submit(repeat, index.ids)]
+    with ThreadPoolExecutor() as pool:
+        busy = [pool.submit(repeat, index.update, "i0", {"a": 1}), pool.submit(repeat, index.ids)]
         codes = [finish(start(os_exit_after, index.update, f"i{n}", {"child": True})) for n in range(10)]
         stop.set()
     assert [future.exception() for future in busy] == [None, None]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from mimsi_index import Index
 from mimsi_index.store import EncoderRecord, Header, ImageRecord, Store, Table
+from mimsi_index.store.environment import Environment
 from mimsi_index.store.records import LEARNED
 from mimsi_index.store.tables import FIRST_LEARNED
 from tools.trials.ledger import CONCEPT, Ledger, search_files_from
@@ -72,6 +73,27 @@ def test_many_keys_at_once(store):
         assert txn.get_many(Table.IDS, [b"a", b"c", b"b"]) == [1, None, 0]
         assert list(txn.scan(Table.IDS)) == [(b"a", 1), (b"b", 0)]
         raise Undone
+
+
+def test_values_that_shrink_in_place_are_no_flaw(store):
+    with store.write(1) as txn:
+        for size in 30_000, 20_000, 10:
+            txn._txn.put(b"unguarded", bytes(size))
+            for key in range(150):  # more findings than the verifier would list
+                txn.put(Table.SHARED, key, bytes(size))
+    assert store.flaws() == []
+
+
+def test_a_file_without_its_last_free_pages_is_not_taken_for_a_cut_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(Environment, "pad", lambda _: None)  # as if the writer were killed first
+    with Ledger.create(tmp_path / "short.mimsi") as index:
+        for size in 1, 2, 3:
+            with index._engine.learn() as view:
+                view.txn.put(Table.SHARED, b"brief", bytes(size << 20))
+                view.txn.delete(Table.SHARED, b"brief")
+        assert index._engine.store._environment._is_short()
+    with Index.open(index.path) as index:
+        Ledger().require_sound(index)
 
 
 def test_learned_state_with_other_fields_counts_as_absent(store):

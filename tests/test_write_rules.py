@@ -34,6 +34,7 @@ FACTS = {
     "undo": lambda index, _: index.undo(1),
     "undo_user": lambda index, _: index.undo_user("u1"),
     "forget": lambda index, _: index.forget("u1"),
+    "forget_concept": lambda index, _: index.forget_concept("red"),
     "define": lambda index, _: index.define("red", method="lnp"),
     "rename": lambda index, _: index.rename("red", "crimson"),
     "merge": lambda index, _: index.merge("red", "blue"),

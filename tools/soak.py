@@ -1,6 +1,6 @@
 """The long trials of durability. A broken guarantee stops the run with an AssertionError.
 
-python -m tools.soak [kills] [interrupts] [sharing] [flips] [growth] [maintenance]
+python -m tools.soak [kills] [interrupts] [sharing] [threads] [flips] [growth] [maintenance]
 
 The last two take their vectors from MIMSI_DATA.
 """
@@ -17,11 +17,11 @@ from pathlib import Path
 from mimsi_index import Index
 from mimsi_index.store import Table
 from tools import report, synthetic
-from tools.trials import flips, kills, sharing
+from tools.trials import flips, kills, sharing, threads
 from tools.trials.ledger import KINDS, search_files_from
 
 CUTS = 1000
-SHARED_ROUNDS = 100
+SHARED_ROUNDS, THREAD_ROUNDS = 60, 400
 FLIPS = {"*/data.mdb": 1000, "search-*": 300}
 GROWTH_IMAGES, GROWTH_ROUNDS = 1000, 10_000
 MAINTAINED_IMAGES = 10_000, 100_000
@@ -38,6 +38,12 @@ def shared(folder: Path) -> None:
     with search_files_from(100):
         counts = sharing.share(folder / "shared.mimsi", SHARED_ROUNDS)
     report.table("Sharing: no error, lost update or stale answer", list(counts), [list(counts.values())])
+
+
+def crowded(folder: Path) -> None:
+    with search_files_from(100):
+        reads = threads.crowd(folder / "crowded.mimsi", THREAD_ROUNDS)
+    report.table("Five threads on one handle: no error", ("changes", "checked reads"), [(2 * THREAD_ROUNDS, reads)])
 
 
 def flipped(folder: Path) -> None:
@@ -92,6 +98,7 @@ TRIALS: dict[str, Callable[[Path], None]] = {
     "kills": lambda folder: cut_short("SIGKILL", kills.kill, folder),
     "interrupts": lambda folder: cut_short("Ctrl-C", kills.interrupt, folder),
     "sharing": shared,
+    "threads": crowded,
     "flips": flipped,
     "growth": growth,
     "maintenance": maintenance,

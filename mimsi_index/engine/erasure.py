@@ -1,4 +1,4 @@
-"""Erasing images and users from the facts. The bytes leave the disk at the next compaction."""
+"""Erasing images, users and concepts from the facts. The bytes leave the disk at the next compaction."""
 
 from __future__ import annotations
 

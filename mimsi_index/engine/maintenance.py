@@ -30,6 +30,10 @@ def warm(engine: Engine, *, models: bool) -> None:
         if view.header.count:
             nearby.nearest(view, view.txn.vectors(view.live_rows()[:1])[0], 1)
             scoring.advance(view, subjects.every(view, subjects.CONCEPT))
+        if view.header.count and subjects.every(view, subjects.CLUSTER_SET):
+            from mimsi_index.engine import clusters
+
+            clusters.warm(view)
         record = view.header.encoder
     if models and record.name != "vectors" and (load := getattr(engine.encoder(record), "load", None)):
         load()

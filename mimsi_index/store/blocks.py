@@ -11,6 +11,7 @@ from collections.abc import Iterable, Mapping
 
 import lmdb
 
+from mimsi_index.store import pages
 from mimsi_index.store.codec import CHECKSUM_SIZE, Broken, Buffer, seal, unseal
 from mimsi_index.store.tables import Column
 
@@ -56,7 +57,8 @@ def write(txn: lmdb.Transaction, column: Column, values: Mapping[int, bytes | No
             value = values[row]
             slots[row % column.rows] = b"" if value is None else seal(value, row)
         if any(slots):
-            txn.put(key, b"".join([table.pack(*itertools.accumulate(map(len, slots), initial=table.size)), *slots]))
+            offsets = table.pack(*itertools.accumulate(map(len, slots), initial=table.size))
+            pages.put(txn, key, b"".join([offsets, *slots]))
         else:
             txn.delete(key)
 

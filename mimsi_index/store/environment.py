@@ -9,7 +9,7 @@ from pathlib import Path
 import lmdb
 
 from mimsi_index.errors import Damaged, InvalidInput
-from mimsi_index.store import folder
+from mimsi_index.store import folder, pages
 
 # Address space, not disk. Windows may allocate a map in full, so it starts small there and grows.
 MAP_SIZE = 1 << 36 if os.name == "posix" else 1 << 30
@@ -152,15 +152,10 @@ class Environment:
         self._longest = max(self._longest, self._used_bytes())
 
     def flaws(self) -> list[str]:
-        """What is wrong with the file's pages. They are read without the map, which could crash on them."""
-        from lmdb.verify import VerifyError, verify
-
+        """What is wrong with the file's pages. Others may write meanwhile."""
         for _ in range(_WALKS):
             with self.lmdb.begin() as pin:  # no page of this snapshot or a later one is reused meanwhile
-                try:
-                    found = verify(str(self.directory))
-                except VerifyError as error:
-                    found = [str(error)]
+                found = pages.flaws(self.directory)
                 if not found or self.last_commit() == pin.id():  # else the walk may have met a commit
                     break
         return found

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, as_float32, offsets_of
-from mimsi_index.store import blocks, codec, tables
+from mimsi_index.store import blocks, codec, pages, tables
 from mimsi_index.store.records import EncoderRecord, Header, ImageRecord
 from mimsi_index.store.tables import FIRST_LEARNED, Column, Key, Table
 
@@ -55,7 +55,7 @@ class Transaction:
 
     def put(self, table: Table, key: Key, value: Any) -> None:
         whole = table.key(key)
-        self._txn.put(whole, codec.encode(whole, value))
+        pages.put(self._txn, whole, codec.encode(whole, value))
 
     def put_many(self, table: Table, values: Mapping[bytes, Any]) -> None:
         wholes = sorted((table.prefix + key, value) for key, value in values.items())
