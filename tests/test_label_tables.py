@@ -82,6 +82,7 @@ SAME_AS_CLEAN = {
     "spaces in a cell": "path\tsplit\tkeywords\na.jpg\ttrain\tsky sea\nb.jpg\ttest\tsea\nc.jpg\ttrain\tsky\n",
     "Python lists": "file,tags\na.jpg,\"['sky', 'sea']\"\nb.jpg,['sea']\nc.jpg,['sky']\n",
     "numbered columns": "file,Tag 1,Tag 2\na.jpg,sky,sea\nb.jpg,sea,\nc.jpg,,sky\n",
+    "R": '"","file","tag1","tag2"\n"1","a.jpg","sky","sea"\n"2","b.jpg","sea",NA\n"3","c.jpg","sky",NA',
     "crosses": "file;sky;sea\na.jpg;x;X\nb.jpg;;x\nc.jpg;x;\n",
     "JSON lists": '{"path": "a.jpg", "labels": ["sky", "sea"]}\n\n{"path": "b.jpg", "labels": "sea"}\r\n'
     '{"labels": ["sky"], "path": "c.jpg", "more": {"a": 1}}',
@@ -114,7 +115,7 @@ def test_a_table_gives_the_same_answers_however_it_was_saved(photos, case):
     ("encoding", "word"),
     [
         *[("cp1252", word) for word in ("café", "Löwe", "forêt", "montaña", "blåbær")],
-        *[("cp1251", "кошка"), ("cp932", "ねこ"), ("cp949", "고양이"), ("utf-8", "猫")],
+        *[("cp1251", "кошка"), ("utf-8", "🐈"), ("utf-8", "það"), ("cp949", "고양이"), ("utf-8", "猫")],
         *[("utf-16", "кошка"), ("utf-16", "猫"), ("utf-8-sig", "é")],
     ],
 )
@@ -125,7 +126,14 @@ def test_encodings(photos, encoding, word):
 
 @pytest.mark.parametrize(
     ("encoding", "word"),
-    [("mac_roman", "forêt"), ("cp850", "Bär"), ("cp1250", "kůň"), ("cp1254", "dağ"), ("gbk", "河流")],
+    [
+        ("mac_roman", "forêt"),
+        ("cp850", "Bär"),
+        ("cp1250", "kůň"),
+        ("cp1254", "dağ"),
+        ("gbk", "河流"),
+        ("cp932", "花火"),
+    ],
 )
 def test_an_encoding_in_doubt_is_asked_for(photos, encoding, word):
     content = f"file,label\na.jpg,{word}\n".encode(encoding)
@@ -208,6 +216,11 @@ def test_rows_that_cannot_be_used_are_named_by_line(photos, built):
     assert [own.line for own in report.unmatched] == list(expected)
     assert all(expected[own.line] in own.reason for own in report.unmatched)
     assert answers(photos) == {("a.jpg", "sea", True), ("b.jpg", "sea", True), ("IMG_1.jpg", "sky", True)}
+
+
+def test_minus_one_beside_zero_is_no_answer(photos):
+    report = load(photos, "file,sky,sea\na.jpg,1,0\nb.jpg,-1,1\nc.jpg,1,1\n")
+    assert [own.line for own in report.unmatched] == [3] and report.irrelevant == 1
 
 
 def test_a_first_row_without_a_match_is_not_taken_for_a_header(index):

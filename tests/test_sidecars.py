@@ -171,7 +171,7 @@ def test_predictions_do_not_come_back_after_another_program_rewrote_them(photos,
 
 
 def test_what_cannot_be_written_safely_is_skipped_and_left_alone(photos, trip):
-    photos.label({path: "red" for path in trip.iterdir()})
+    photos.label(dict.fromkeys(trip.iterdir(), "red"))
     (trip / "a.jpg.xmp").write_bytes(b"<not closed")
     (trip / "b.jpg").unlink()
     picture("yellow", 77).save(trip / "c.jpg")

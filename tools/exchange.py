@@ -87,11 +87,11 @@ def main(counts: list[int]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             columns.append(tables(Path(folder), count))
     rows = [(job, *(column[job] for column in columns)) for job in columns[0]]
-    print(table("Seconds, in Python", ["job", *(f"{count:,} images" for count in counts)], rows))
+    table("Seconds, in Python", ["job", *(f"{count:,} images" for count in counts)], rows)
     if shutil.which("exiftool"):
         with tempfile.TemporaryDirectory() as folder:
             timed = [(job, ours, peer, peer / ours) for job, ours, peer in keywords(Path(folder))]
-        print(table(f"Seconds for {SIDECARS:,} pictures, as commands", ["job", "mimsi", "exiftool", "ratio"], timed, 2))
+        table(f"Seconds for {SIDECARS:,} pictures, as commands", ["job", "mimsi", "exiftool", "ratio"], timed, 2)
 
 
 if __name__ == "__main__":

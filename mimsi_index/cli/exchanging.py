@@ -56,7 +56,7 @@ def label(
             raise InvalidInput(f"There is no file or folder {words[0]!r}. If that is a concept, name its images too.")
         with out.progress("Reading keywords") as progress:
             report = index.import_labels(*words, complete=complete, user=user, progress=progress, **how)
-        _show(out, report, how["dry_run"])
+        _show(out, report, how["dry_run"], complete)
     elif any(how.values()) or not words:
         raise InvalidInput("-n goes with a concept and its images; --dry-run and the options after it with a SOURCE.")
     else:
@@ -76,7 +76,7 @@ def _is_table(word: str) -> bool:
     return Path(word).suffix.lower() in (*_TABLES, ".txt")
 
 
-def _show(out: Output, report: LabelReport, dry_run: bool) -> None:
+def _show(out: Output, report: LabelReport, dry_run: bool, complete: bool) -> None:
     if not out.as_json:
         for reading in report.readings:
             out.remark(reading)
@@ -87,6 +87,7 @@ def _show(out: Output, report: LabelReport, dry_run: bool) -> None:
     details = [
         f"{report.relevant:,} yes and {report.irrelevant:,} no for {counted(report.images, 'image')} "
         f"and {counted(len(report.concepts), 'concept')}",
+        "an implied no wherever a label is absent" * (complete and bool(report.images)),
         f"{report.overruled:,} against earlier answers" * bool(report.overruled),
         f"{counted(report.predictions, 'prediction')} passed over" * bool(report.predictions),
         f"{len(report.unmatched):,} left out" * bool(report.unmatched),

@@ -40,6 +40,8 @@ def writing(path: Path, *, overwrite: bool, sync: bool = True) -> Iterator[Binar
             raise InvalidInput(f"{path} is not a file. Name the file to write.")
         if exists and not overwrite:
             raise InvalidInput(f"{path} exists. Name a new file, or pass overwrite=True (--overwrite).")
+        if exists and not os.access(target, os.W_OK):  # the rename would get round its protection
+            raise StorageError(f"{path} is write-protected.")
         if not target.parent.exists():
             target.parent.mkdir(parents=True, exist_ok=True)
         file = draft.open("xb")

@@ -59,7 +59,7 @@ def role_of(heading: str) -> Role | None:
 
 
 def is_blank(cell: str) -> bool:
-    """Whether a cell in a column of answers gives none."""
+    """Whether a cell is empty, or is how R, pandas or a spreadsheet spell a missing value."""
     return cell.strip().casefold() in _BLANKS
 
 

@@ -178,10 +178,10 @@ def _is_bookkeeping(column: Column) -> bool:
 def _statements(table: Table, plan: _Plan, names: list[dict[str, list[Answer] | None]]) -> Iterator[Statement]:
     predicted = _predicted(table, plan)
     answers = {} if plan.answer is None else answers_of(set(plan.answer.cells))
-    asking = []
+    asking, words = [], answers_of(set().union(*(column.cells for _, column in plan.asking)))
     for concept, column in plan.asking:
         cells = set(column.cells)
-        known = {cell: (concept, answer) for cell, answer in answers_of(cells).items()}
+        known = {cell: (concept, answer) for cell, answer in words.items()}
         asking.append((column, known, {cell for cell in cells - known.keys() if not is_blank(cell)}))
     naming = list(zip(plan.naming, names, strict=True))
     regions, sets = (_cells(table, role) for role in (Role.REGION, Role.CLUSTER_SET))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mimsi_index.errors import InvalidInput
-from mimsi_index.exchange.headings import Role, answers_of
+from mimsi_index.exchange.headings import Role, answers_of, is_blank
 from mimsi_index.exchange.layout import Column
 from mimsi_index.exchange.statements import Answer, is_marked
 
@@ -79,4 +79,4 @@ def _literal(cell: str) -> tuple[str, list[Answer] | None] | None:
 
 def _names(parts: list[str]) -> list[Answer]:
     """A class number that a spreadsheet wrote as 3.0 is the class 3."""
-    return [(re.sub(r"^(\d+)\.0$", r"\1", name), True) for part in parts if (name := part.strip())]
+    return [(re.sub(r"^(\d+)\.0$", r"\1", name), True) for name in map(str.strip, parts) if not is_blank(name)]

@@ -63,8 +63,8 @@ def _encoding_of(path: Path, content: bytes) -> str:
     found = chardet.detect(sample, include_encodings=_ENCODINGS)
     encoding = found["encoding"] or "cp1252"
     guessed, western = sample.decode(encoding, "replace"), sample.decode("cp1252", "replace")
-    is_western = guessed == western and not {*western} & {*"ðýþÐÝÞ"}  # there, Turkish has its own letters
-    if found["confidence"] < (_LIKELY if is_western else _CERTAIN):
+    may_be_turkish = guessed == western and not set(western).isdisjoint("ðýþÐÝÞ")
+    if may_be_turkish or found["confidence"] < (_LIKELY if guessed == western else _CERTAIN):
         readings = {text.partition(" ")[0][:30]: name for text, name in ((guessed, encoding), (western, "cp1252"))}
         raise InvalidInput(
             f"{path.name} is not saved as Unicode, and its code page cannot be told. Save it as CSV UTF-8, or name "

@@ -75,9 +75,7 @@ def export_answers(
 def _answers(
     view: View, chosen: list[Subject], among: Mask, implied: bool, progress: Progress | None
 ) -> Iterator[list[tuple[Any, ...]]]:
-    @functools.lru_cache(_NAMES_KEPT)
-    def named(row: int) -> tuple[str, str | None, tuple[int, ...] | None]:
-        return _named(view.records([row])[0])
+    named: dict[int, tuple[str, str | None, tuple[int, ...] | None]] = {}
 
     @functools.lru_cache(_NAMES_KEPT)
     def signed(receipt: int) -> tuple[str | None, str]:
@@ -90,9 +88,13 @@ def _answers(
             follows, boxes = own.given.values[own.sources] == verdicts.IMPLIED, own.given.boxes
             for part in chunks(np.flatnonzero(implied | ~follows), CHUNK):
                 columns = own.rows[part], own.relevant[part], follows[part], own.given.receipts[own.sources[part]]
+                if len(named) > _NAMES_KEPT:
+                    named.clear()
+                unread = [row for row in columns[0].tolist() if row not in named]
+                named.update(zip(unread, map(_named, view.records(unread)), strict=True))
                 rows = []
                 for row, answer, is_implied, receipt in zip(*(column.tolist() for column in columns), strict=True):
-                    (name, path, window), box = named(row), boxes.get((receipt, row))
+                    (name, path, window), box = named[row], boxes.get((receipt, row))
                     rows.append(
                         (name, path, own.name, answer, is_implied, box, own.cluster_set, window, *signed(receipt))
                     )

@@ -82,12 +82,12 @@ def tagged(
         people = defaultdict(list)
         for pair in zip(owner[span].tolist(), code[span].tolist(), strict=True):
             people[pair[0]].append(regions.get(pair) or kinds[pair[1]])
-        if k and kinds:
-            room = k + max(map(len, people.values()), default=0)  # `annotate` counts people's tags too
-            for row, tags in zip(part.tolist(), annotation.annotate_rows(view, part, room, min_score), strict=True):
-                guesses = [tag for tag in tags if tag.source != "user"]
-                people[row] += [tag for tag in guesses if tag.cluster_set is None][:k]
-                people[row] += [tag for tag in guesses if tag.cluster_set is not None]
+        given = np.array([sum(tag.cluster_set is None for tag in people[row]) for row in part.tolist()])
+        for count in np.unique(given).tolist() if k and kinds else ():  # the k of `annotate` counts people's tags too
+            alike = part[given == count]
+            found = annotation.annotate_rows(view, alike, k + count, min_score)
+            for row, tags in zip(alike.tolist(), found, strict=True):
+                people[row] += [tag for tag in tags if tag.source != "user"]
         yield [(row, record, people[row]) for row, record in zip(part.tolist(), view.records(part), strict=True)]
         if progress:
             progress(number * CHUNK + len(part), len(rows))
