@@ -14,7 +14,7 @@ from pathlib import Path
 from mimsi_index import Encoder, Index
 from mimsi_index.encoders.classic import ClassicEncoder
 from mimsi_index.images import decode
-from tools import datasets
+from tools import datasets, pages
 from tools.classic_plain import PlainEncoder
 from tools.report import milliseconds, table
 
@@ -33,7 +33,8 @@ def main() -> None:
             for step, executor in ("`add`, threads", None), ("`add`, a process pool", pool):
                 added = [_adding(own, paths, executor) for own in encoders]
                 rows += [[features, step, *added, added[0] / added[1]]]
-    table("Images a second", ["features", "step", "classic", "scikit-image", "ratio"], rows, digits=1)
+    text = table("Images a second", ["features", "step", "classic", "scikit-image", "ratio"], rows, digits=1)
+    pages.publish("propagation.md", "classic", text)
 
 
 def _adding(encoder: Encoder, paths: list[Path], executor: Executor | None) -> float:

@@ -6,12 +6,12 @@ python -m tools.paper1 [--encoders classic siglip] [--only corel5k | solving | b
 from __future__ import annotations
 
 import argparse
-import re
 import tempfile
 import time
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,15 +21,16 @@ from sklearn.model_selection import StratifiedKFold
 
 from mimsi_index import Index
 from mimsi_index.arrays import Bags, Mask, Matrix, Rows, Vector
-from tools import datasets, miles
+from tools import datasets, miles, pages
 from tools.report import table
 
-PAGE = Path(__file__).parent.parent / "docs" / "benchmarks" / "propagation.md"
 ENCODERS = ("classic", "siglip")
 # The integrated method runs first, so that its time includes the prototypes and graphs that LNP_MI then reuses.
 ALPHAS = {"Integrated": "auto", "LNP_SI": 1, "LNP_MI": 0}
 PAPER = {"MILES": (0.385, 20), "LNP_MI": (0.368, 4), "LNP_SI": (0.465, 2), "Integrated": (0.524, 5)}
 BAG_SETS = ("elephant", "fox", "tiger")
+
+publish = partial(pages.publish, "propagation.md")
 
 
 @dataclass(frozen=True)
@@ -130,19 +131,14 @@ def _margin(ours: Outcome, other: Outcome) -> str:
 
 def plot(words: Sequence[str], outcomes: dict[str, Outcome], encoder: str) -> None:
     """The paper's Figure 2."""
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
     order = np.argsort(-outcomes["Integrated"].precisions)
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "mimsi", "font.size": 8}):
-        figure = Figure((10, 3.2), layout="constrained")
+    with pages.figure(f"propagation-{encoder}.svg", (10, 3.2)) as figure:
         axes = figure.subplots()
         for name, style in zip(PAPER, ("x", "v", "^", "k-"), strict=True):
             axes.plot(np.take(words, order), outcomes[name].precisions[order], style, label=name, markersize=4)
         axes.set(ylabel="average precision", ylim=(0, 1.03), xlim=(-1, len(words)), title=f"Corel-5k, {encoder}")
         axes.tick_params("x", rotation=90)
         axes.legend(ncols=4, loc="lower left")
-        figure.savefig(PAGE.with_name(f"propagation-{encoder}.svg"), metadata={"Date": None})
 
 
 def bag_set(name: str) -> dict[str, tuple[float, float]]:
@@ -176,12 +172,6 @@ def _validated_miles(peer: miles.Miles, truth: Mask, train: Rows, test: Rows) ->
 
 def _folds(truth: Mask, count: int) -> list[tuple[Rows, Rows]]:
     return list(StratifiedKFold(count, shuffle=True, random_state=0).split(truth, truth))
-
-
-def publish(name: str, text: str) -> None:
-    """Replace what stands between the page's two markers of that name."""
-    pattern = re.compile(rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)", re.DOTALL)
-    PAGE.write_text(pattern.sub(lambda match: f"{match[1]}\n{text}\n\n{match[2]}", PAGE.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":

@@ -38,11 +38,11 @@ def held_out_scores(
 
 def best_alphas(held_out: Matrix, labels: Mask) -> Vector:
     """For each column of (n, c) labels, the alpha whose held-out scores have the highest average precision."""
-    quality = [[_average_precision(*pair) for pair in zip(scores.T, labels.T, strict=True)] for scores in held_out]
+    quality = [[average_precision(*pair) for pair in zip(scores.T, labels.T, strict=True)] for scores in held_out]
     return np.take(ALPHAS, np.round(quality, 9).argmax(0))
 
 
-def _average_precision(scores: Vector, relevant: Mask) -> float:
-    """Tied images all count as ranked above each other."""
+def average_precision(scores: Vector, relevant: Mask) -> float:
+    """Non-interpolated. Tied images all count as ranked above each other."""
     everyone, hits = np.sort(-scores), np.sort(-scores[relevant])
     return float((np.searchsorted(hits, hits, "right") / np.searchsorted(everyone, hits, "right")).mean())
