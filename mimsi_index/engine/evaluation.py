@@ -14,7 +14,7 @@ from mimsi_index.engine.scoring.lessons import Lesson
 from mimsi_index.engine.scoring.values import Scorer
 from mimsi_index.engine.view import View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.learn.alpha import _average_precision as average_precision
+from mimsi_index.learn.alpha import average_precision
 from mimsi_index.results import Evaluation
 from mimsi_index.store import Subject
 
