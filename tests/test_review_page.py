@@ -124,7 +124,13 @@ def test_answers_survive_a_restart_and_those_that_failed_meanwhile_are_shown_and
     ids = shown(page)
     page.keyboard.press("y")
     saved(page, 1)
+    kept = """async () => Promise.all((await (await caches.open("mimsi-thumbnails")).matchAll()).map(r => r.text()))"""
     wait_for_pictures(page)
+    for _ in range(300):
+        if len(thumbnails := page.evaluate(kept)) == 20:
+            break
+        page.wait_for_timeout(100)
+    assert [("JFIF" in content) for content in thumbnails] == [False] * 20
     first.close()
     library.close()
     page.keyboard.type("ny")
@@ -146,10 +152,6 @@ def test_answers_survive_a_restart_and_those_that_failed_meanwhile_are_shown_and
         wait_for_pictures(tab)
         assert set(shown(tab)[:2]) == {ids[0], ids[2]} and ids[1] not in shown(tab)
         assert "search" in fetched and "picture" not in fetched
-        kept = (
-            """async () => Promise.all((await (await caches.open("mimsi-thumbnails")).matchAll()).map(r => r.text()))"""
-        )
-        assert [("JFIF" in content) for content in tab.evaluate(kept)] == [False] * 20
 
         tab.goto(first.url)  # an old link must not lock out the tabs that work
         page.keyboard.press("n")

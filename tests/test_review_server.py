@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -98,7 +99,8 @@ def test_no_field_names_a_file(client, tmp_path):
         assert client.post("picture", id=str(path)).status_code == 404
         assert client.post("search", like=str(path), count=3).status_code == 404
         assert client.post("tile", scene=str(path), x=0, y=0).status_code == 404
-    assert client.http.get("/static/../session.py").status_code == 404
+    folder = re.search(r"static-\w+", client.http.get("/").text)[0]
+    assert [client.http.head(f"/{folder}/{name}").status_code for name in ("logo.svg", "../session.py")] == [200, 404]
 
 
 def test_bad_requests_get_a_sentence_and_change_nothing(client, library):

@@ -1,20 +1,19 @@
 """How fast the review page shows thumbnails and takes answers, in Chromium: `python -m tools.review_speed`."""
 
-import itertools
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from playwright.sync_api import Browser, BrowserContext
 
 from mimsi_index import Index
 from mimsi_index.review import ReviewServer
-from tools import datasets, samples
+from tools import datasets
 from tools.browser import chromium, search, wait_for_pictures
 from tools.report import table
+from tools.s1 import large_files
 
 PHOTOGRAPHS = 60
 ANSWERS = 50
@@ -40,31 +39,18 @@ _ROUND = """() => { window.round = new Promise(resolve => addEventListener("keyd
 }, {once: true})); }"""
 
 
-def photographs() -> Path:
-    """A cached folder of 4000 x 3000 JPEGs: the samples, turned and enlarged, with a sensor's noise."""
-    folder = datasets.cache_folder() / "review-photographs"
-    if len(list(folder.glob("*.jpg"))) < PHOTOGRAPHS:
-        folder.mkdir(exist_ok=True)
-        noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (3000, 4000, 3), np.uint8))
-        with tempfile.TemporaryDirectory() as small:
-            for path, angle in itertools.product(samples.write(Path(small)), (0, 90, 180, 270)):
-                large = Image.open(path).convert("RGB").rotate(angle).resize(noise.size, Image.Resampling.BILINEAR)
-                Image.blend(large, noise, 0.08).save(folder / f"{path.stem}-{angle}.jpg", quality=92)
-    return folder
-
-
 def visit(profile: BrowserContext, server: ReviewServer) -> float:
     """Seconds to show the page in a new tab."""
     with profile.new_page() as tab:
         tab.add_init_script(_ALL_SHOWN)
         tab.goto(server.url)
         seconds = tab.wait_for_function("() => window.allShown", polling=200).json_value() / 1000
-        tab.wait_for_timeout(500)  # the browser is still storing the last thumbnails
+        tab.wait_for_timeout(1000)  # the browser is still storing the last thumbnails
     return seconds
 
 
 def thumbnails(browser: Browser, folder: Path) -> None:
-    pictures, rows = photographs(), []
+    pictures, rows = large_files(PHOTOGRAPHS), []
     with Index.create(folder / "large.mimsi", "classic") as index:
         index.add(pictures)
         usual, other = browser.new_context(viewport=WINDOW), browser.new_context(viewport=WINDOW)
@@ -74,7 +60,7 @@ def thumbnails(browser: Browser, folder: Path) -> None:
             rows.append(("again, in a browser that has not seen them", visit(other, server)))
         with ReviewServer(index, server.port) as restarted:
             rows.append(("again, after a restart of the server", visit(usual, restarted)))
-    megabytes = statistics.mean(path.stat().st_size for path in pictures.iterdir()) / 1e6
+    megabytes = statistics.mean(path.stat().st_size for path in pictures) / 1e6
     table(f"{PHOTOGRAPHS} thumbnails of 12-megapixel JPEGs of {megabytes:.1f} MB", ("seen", "seconds"), rows, 2)
 
 

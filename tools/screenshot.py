@@ -21,7 +21,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Index.create(Path(folder, "photos.mimsi")) as index:
         index.add(samples.write(Path(folder, "pictures")))
         with ReviewServer(index, 0) as server, chromium() as browser:
-            page = browser.new_page(viewport={"width": 1120, "height": 664})
+            page = browser.new_page(viewport={"width": 1120, "height": 836})
             page.goto(server.url)
             search(page, WORDS)
             for count in range(1, 5):
@@ -31,7 +31,7 @@ def main() -> None:
             wait_for_pictures(page)
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     # 256 colours keep the file small.
-    shot.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2).save(TARGET, optimize=True)
+    shot.quantize(palette=shot.quantize(256, Image.Quantize.MEDIANCUT, kmeans=4)).save(TARGET, optimize=True)
     print(f"{TARGET}: {TARGET.stat().st_size // 1000} KB")
 
 

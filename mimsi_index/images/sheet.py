@@ -11,11 +11,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw, ImageFont
 
 from mimsi_index.errors import InvalidInput, MimsiError, StorageError
-from mimsi_index.results import Hit
+
+if TYPE_CHECKING:
+    from mimsi_index.results import Hit
 
 Thumbnail = Callable[[str, int], Image.Image]
 Font = ImageFont.FreeTypeFont | ImageFont.ImageFont

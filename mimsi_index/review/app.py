@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from pathlib import Path
 
 from flask import Flask, Response, send_from_directory
@@ -15,6 +16,7 @@ from mimsi_index.review.session import MAX_FIELDS, MAX_UPLOAD, Session
 MAX_REQUEST = MAX_UPLOAD + MAX_FIELDS
 
 _STATIC = Path(__file__).with_name("static")
+_YEAR = 365 * 24 * 3600
 _STATUS = {NotFound: 404, InvalidInput: 400, Busy: 503}
 _SENTENCES = {
     413: f"The request is too large. A picture may take {MAX_UPLOAD >> 20} MB at most.",
@@ -29,8 +31,11 @@ def create_app(session: Session) -> Flask:
     app.register_blueprint(guards)
     for module in (answers, classes, concepts, pictures, searching):
         app.register_blueprint(module.routes, url_prefix="/api")
-    app.add_url_rule("/", "page", _asset, defaults={"name": "index.html"})
-    app.add_url_rule("/static/<path:name>", "asset", _asset)
+    # The files' address changes whenever one of them does, so a browser may keep them for good.
+    folder = f"static-{zlib.crc32(b''.join(path.read_bytes() for path in sorted(_STATIC.rglob('*.*')))):08x}"
+    page = (_STATIC / "index.html").read_text("utf-8").replace('"static/', f'"{folder}/')
+    app.add_url_rule("/", "page", lambda: page)
+    app.add_url_rule(f"/{folder}/<path:name>", "asset", _asset)
     app.register_error_handler(MimsiError, _library_error)
     app.register_error_handler(HTTPException, _http_error)
     return app
@@ -38,7 +43,8 @@ def create_app(session: Session) -> Flask:
 
 def _asset(name: str) -> Response:
     # Windows may register .js as text/plain, which a browser refuses to run as a module.
-    return send_from_directory(_STATIC, name, mimetype="text/javascript" if name.endswith(".js") else None)
+    mimetype = "text/javascript" if name.endswith(".js") else None
+    return send_from_directory(_STATIC, name, mimetype=mimetype, max_age=_YEAR)
 
 
 def _library_error(error: MimsiError) -> Response:

@@ -64,22 +64,22 @@ class ReviewServer:
     def close(self) -> None:
         """Finish the requests in hand and stop. The index stays open."""
         if not self._closing.is_set():
-            self._server.task_dispatcher.shutdown(timeout=60)
             self._closing.set()
             self._server.pull_trigger()
             self._thread.join()
+            self._server.task_dispatcher.shutdown(timeout=60)
             wasyncore.close_all(self._channels)
-
-    def _serve(self) -> None:
-        while not self._closing.is_set():
-            # select() would fail in a host that has over 1,024 files open.
-            wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _serve(self) -> None:
+        while not self._closing.is_set():
+            # select() would fail in a host that has over 1,024 files open.
+            wasyncore.loop(timeout=1, use_poll=True, map=self._channels, count=1)
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -6,7 +6,7 @@ import { fill, h, icon, named } from "./dom.js";
 import { factsPanel } from "./facts.js";
 import { showNoticesIn } from "./notices.js";
 import { Frame } from "./pictures.js";
-import { navigate } from "./router.js";
+import { searchLike } from "./router.js";
 import { iconButton } from "./widgets.js";
 
 export class Detail {
@@ -51,10 +51,8 @@ export class Detail {
   }
 
   similar() {
-    const { picture, box } = this;
-    const where = history.state?.where;
     this.dialog.close();
-    navigate("search", picture.file ? { file: picture.key, box, where } : { like: picture, box, where });
+    searchLike(this.picture, this.box);
   }
 
   #show(picture) {

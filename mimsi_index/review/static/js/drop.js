@@ -2,7 +2,7 @@
 
 import { index } from "./api.js";
 import { toast } from "./notices.js";
-import { navigate } from "./router.js";
+import { searchLike } from "./router.js";
 
 const MAX_REMEMBERED = 5;
 
@@ -20,7 +20,7 @@ export async function searchByFile(chosen) {
     const key = crypto.randomUUID();
     files.set(key, { key, name: chosen.name, file: new Blob([await chosen.arrayBuffer()]) });
     if (files.size > MAX_REMEMBERED) files.delete(files.keys().next().value);
-    navigate("search", { file: key, where: history.state?.where });
+    searchLike({ key });
   } catch {
     toast(`${chosen.name} cannot be read. Choose one picture file.`);
   }

@@ -9,7 +9,7 @@ import { Detail } from "./detail.js";
 import { fill, h, named } from "./dom.js";
 import { toast } from "./notices.js";
 import { outbox, sameSubject } from "./outbox.js";
-import { navigate } from "./router.js";
+import { searchLike } from "./router.js";
 import { failedState } from "./widgets.js";
 
 const MAX_RERANKED = 120;
@@ -58,7 +58,7 @@ export class Grid {
   }
 
   similar() {
-    if (this.card) navigate("search", { like: this.card.data, where: history.state?.where });
+    if (this.card) searchLike(this.card.data);
   }
 
   moveBy(step) {

@@ -70,9 +70,12 @@ class Outbox extends EventTarget {
     this.#drop(failed);
   }
 
-  /** Resolves when everything is saved, or a save has failed. */
-  async settled() {
-    while (this.#sending) await this.#sending;
+  /** Resolves when everything is saved or a save has failed, or after a second if another writer holds the index. */
+  settled() {
+    const drained = async () => {
+      while (this.#sending) await this.#sending;
+    };
+    return Promise.race([drained(), new Promise((resolve) => setTimeout(resolve, 1000))]);
   }
 
   unsaved(subject, id) {

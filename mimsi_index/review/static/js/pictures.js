@@ -4,14 +4,14 @@ import { fetchPicture } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { keep, recall } from "./vault.js";
 
-const AT_ONCE = 3; // a browser opens six connections, and answers must never wait behind thumbnails
+const AT_ONCE = 4; // a browser opens six connections, and answers must never wait behind thumbnails
 const waiting = [];
 let running = 0;
 
 /** A frame that fits the whole picture, with an outline that `outline` moves. */
 export class Frame {
   constructor(label) {
-    this.image = h("img", { alt: label, draggable: "false" });
+    this.image = h("img", { alt: label, draggable: "false", decoding: "async" });
     this.mark = h("span.outline", { hidden: true });
     this.picture = h("span.picture", { hidden: true }, this.image, this.mark);
     this.element = h("span.frame", {}, this.picture);
@@ -19,9 +19,9 @@ export class Frame {
 
   async showThumbnail({ id, secret }) {
     try {
-      const kept = await recall(secret);
+      const kept = secret && (await recall(secret));
       const bytes = kept ?? (await inTurn(this.element, () => fetchPicture({ id })));
-      if (!kept) keep(secret, bytes);
+      if (secret && !kept) keep(secret, bytes);
       if (!this.image.src) await this.show(bytes);
     } catch (error) {
       this.fail(error);
@@ -30,10 +30,10 @@ export class Frame {
 
   /** Takes the bytes of a picture, or a file. */
   async show(content) {
-    const address = (this.image.src = URL.createObjectURL(new Blob([content])));
-    await this.image.decode().catch(() => {});
-    URL.revokeObjectURL(address);
-    if (this.image.src !== address) return;
+    URL.revokeObjectURL(this.image.src);
+    this.image.src = URL.createObjectURL(new Blob([content]));
+    await new Promise((resolve) => (this.image.onload = this.image.onerror = resolve));
+    URL.revokeObjectURL(this.image.src);
     if (!this.image.naturalWidth) return this.fail(new Error("The browser cannot show this format."));
     this.picture.style.setProperty("--ratio", this.image.naturalWidth / this.image.naturalHeight);
     this.picture.hidden = false;

@@ -54,7 +54,7 @@ function typicalRegion({ prototype }) {
 
 function advice({ relevant, irrelevant, precision }) {
   if (precision !== null)
-    return `Cross-validated on your ${relevant} yes and ${irrelevant} no, which are mostly hard cases.`;
+    return `Cross-validated on your ${relevant} yes and ${irrelevant} no. Hard questions pull it down.`;
   if (relevant && irrelevant) return "A few more of both answers, and the quality can be estimated.";
   return relevant || irrelevant
     ? `The estimate needs some ${relevant ? "no" : "yes"} answers too.`

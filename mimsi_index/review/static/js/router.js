@@ -30,6 +30,12 @@ export function navigate(view, parameters = latest[view] ?? {}) {
   return render();
 }
 
+/** Search by a card's picture or a `droppedFile`, under the same filters. */
+export function searchLike({ id, name, key }, box = null) {
+  // A card's `secret` stays out: the browser writes history entries to disk, where it would outlast an erasure.
+  navigate("search", { ...(key ? { file: key } : { like: { id, name } }), box, where: history.state?.where });
+}
+
 /** Change the parameters of the view without drawing it again. */
 export function remember(parameters, view = currentView()) {
   history.replaceState((latest[view] = parameters), "", `#${view}`);

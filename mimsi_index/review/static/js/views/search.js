@@ -11,7 +11,7 @@ import { regionsButton } from "../preferences.js";
 import { navigate, remember } from "../router.js";
 import { ask, datalist, emptyState, iconButton, keyHints } from "../widgets.js";
 
-/** `search` may have `text`, an example in `like` (a card) or `file` (a key), a `box`, `where` and `unjudged`. */
+/** `search` may have `text`, an example in `like` ({id, name}) or `file` (a key), a `box`, `where` and `unjudged`. */
 export async function searchView(search, signal) {
   if (search.file && !droppedFile(search.file)) search = { ...search, file: null, box: null };
   const change = (changes) => navigate("search", { ...search, ...changes });
