@@ -54,7 +54,7 @@ def test_rejections_alone_move_a_group():
 
 
 def test_places_match_the_exact_diffusion():
-    graph = atlas._graph(unit(Collection.generate(400, noise=1.2).vectors))
+    graph = atlas._graph(unit(Collection.generate(400, dimension=4).vectors))
     degrees = graph.sum(axis=1).astype(float)
     values, modes = np.linalg.eigh(graph.toarray() / np.sqrt(np.outer(degrees, degrees)))
     exact, places = unit(modes[:, -65:-1] / (1 + atlas._LEAK - values[-65:-1])), atlas._places(graph)
@@ -65,6 +65,11 @@ def test_the_working_set_keeps_rare_classes_and_recent_answers(monkeypatch):
     monkeypatch.setattr(classifier, "_MOST_JUDGED", 5)
     yes = np.eye(3, dtype=bool)[[1, 2, 0, 0, 0, 0, 0, 0], :2]
     assert classifier.working_set(yes, np.arange(8)).tolist() == [0, 1, 5, 6, 7]
+
+
+def test_near_duplicates_do_not_fill_a_page():
+    points = np.eye(4, dtype=np.float32)[[0, 0, 0, 1, 2, 3]]
+    assert classifier.varied(points, np.float32([0, 0.1, 0.2, 0.5, 9, 0.7]), 3).tolist() == [0, 3, 5]
 
 
 def plainly_settled(answers, row, column):

@@ -71,6 +71,8 @@ def test_refusals_write_nothing(raster, tmp_path):
         raster.save(tmp_path / "map.tif")
     with pytest.raises(InvalidInput, match="format"):
         raster.save(tmp_path / "map.gif")
-    with pytest.raises(StorageError, match="Cannot write"):
-        raster.save(tmp_path / "absent" / "map.png")
+    with pytest.raises(StorageError, match="cannot be written"):
+        raster.save(tmp_path / "photo.png" / "map.png")
+    with pytest.raises(InvalidInput, match="overwrite"):
+        raster.save(tmp_path / "photo.png")
     assert [path.name for path in tmp_path.iterdir()] == ["photo.png"]

@@ -181,6 +181,7 @@ def test_photographs_beside_scenes_stay_whole_unless_they_are_cut(index, scene):
     assert counts(index.add(photo)) == {"unchanged": 3} and index.get(photo).window is None
     with pytest.raises(InvalidInput, match="no map grid"):
         index.tiles_at(photo, 0, 0, on_map=True)
+    assert counts(index.add(photo.rename(photo.with_name("moved.jpg")))) == {"moved": 3}
 
 
 def test_entered_records_are_refs_and_need_no_encoding(index, scene, encoder, tmp_path):

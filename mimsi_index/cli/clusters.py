@@ -269,10 +269,11 @@ def centers(index: Index, out: Output, name: str) -> None:
 @_set_argument
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--scene", type=click.Path(path_type=Path), help="The tiled scene, if the index has several.")
-def class_map(index: Index, out: Output, name: str, file: Path, scene: Path | None) -> None:
+@click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")
+def class_map(index: Index, out: Output, name: str, file: Path, scene: Path | None, overwrite: bool) -> None:
     """Write a tiled scene's classes: FILE.png with a legend, or a GeoTIFF, FILE.tif."""
     raster = index.clusters(name).raster(scene)
-    raster.save(file)
+    raster.save(file, overwrite=overwrite)
     rows, columns = raster.classes.shape
     result = {"file": file, "scene": raster.scene, "classes": raster.names, "cell": raster.cell}
     sentence = f"Wrote {file}: {columns} x {rows} cells of {counted(raster.cell, 'pixel')}."

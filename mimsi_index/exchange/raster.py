@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import colorsys
-import io
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Matrix, Rows
-from mimsi_index.errors import InvalidInput, StorageError
+from mimsi_index.errors import InvalidInput
+from mimsi_index.exchange import drafts
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -100,22 +99,24 @@ class ClassRaster:
             draw.text((x + _LINE, place * _LINE), line, fill="black", font=font, anchor="lm")
         return sheet
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a `.png` with a legend, or a `.tif` in the scene's coordinates, which needs the extra `[geo]`.
 
         The GeoTIFF's bands are the classes, with a colour table, and the confidence in percent. The class names
-        go in its tags and in `PATH.aux.xml`, where QGIS looks for them.
+        go in its tags and in `PATH.aux.xml`, where QGIS looks for them. An existing file needs `overwrite`.
         """
-        path = Path(path).expanduser()
+        path = drafts.named(path)
         if path.exists() and self.scene.exists() and path.samefile(self.scene):
             raise InvalidInput(f"{path} is the scene itself. Choose another name for its class map.")
         if path.suffix.lower() == ".png":
-            content = io.BytesIO()
-            self.image().save(content, "PNG")
-            _write(path, content.getvalue())
+            with drafts.writing(path, overwrite=overwrite) as file:
+                self.image().save(file, "PNG")
         elif path.suffix.lower() in (".tif", ".tiff"):
-            _write(path, self._geotiff())
-            _write(path.with_name(f"{path.name}.aux.xml"), self._category_names())
+            content = self._geotiff()
+            with drafts.writing(path, overwrite=overwrite) as file:
+                file.write(content)
+            with drafts.writing(path.with_name(f"{path.name}.aux.xml"), overwrite=True) as file:
+                file.write(self._category_names())
         else:
             raise InvalidInput(f"Cannot tell the format of {path}. End its name with .png or .tif.")
 
@@ -163,13 +164,3 @@ def _covered(starts: Rows, ends: Rows, cell: int) -> tuple[Rows, Rows, int]:
     """Along one axis: the range of cells whose middles each tile covers, and the number of cells."""
     middles = np.minimum(np.arange(0, ends.max(), cell) + cell // 2, ends.max() - 1)
     return np.searchsorted(middles, starts), np.searchsorted(middles, ends), len(middles)
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            partial = Path(folder, "partial")
-            partial.write_bytes(content)
-            partial.replace(path)
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}.") from error

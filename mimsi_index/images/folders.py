@@ -9,7 +9,6 @@ import struct
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from operator import attrgetter
 
 INDEX_MARKER = b"mimsi.json"
 
@@ -80,27 +79,26 @@ def walk(roots: Iterable[bytes]) -> Iterator[Listing]:
 def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
     if os.path.lexists(os.path.join(folder, INDEX_MARKER)):
         return
-    with os.scandir(folder) as scan:
-        entries = sorted(scan, key=attrgetter("name"))
     below = []
-    for entry in entries:
-        name = entry.name
-        try:
-            if entry.is_file(follow_symlinks=False):
-                if name.rpartition(b".")[2].lower() in _PICTURES and name[0] != 46:  # the usual case; 46 is "."
-                    listing.files[entry.path] = stamp_of(entry.stat())
-                else:
-                    _take_file(entry, listing)
-            elif entry.is_symlink():
-                _take_link(entry, listing, folders)
-            elif entry.is_dir():
-                if _is_wanted(entry, listing):
-                    below.append(entry.path)
-            elif _extension(name) in _PICTURES:
-                listing.skipped.append((entry.path, "It is not a regular file."))
-        except OSError as error:
-            listing.skipped.append((entry.path, _unreadable(entry.path, error)))
-    folders.extendleft(reversed(below))
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            name = entry.name
+            try:
+                if entry.is_file(follow_symlinks=False):
+                    if name.rpartition(b".")[2].lower() in _PICTURES and name[0] != 46:  # the usual case; 46 is "."
+                        listing.files[entry.path] = stamp_of(entry.stat())
+                    else:
+                        _take_file(entry, listing)
+                elif entry.is_symlink():
+                    _take_link(entry, listing, folders)
+                elif entry.is_dir():
+                    if _is_wanted(entry, listing):
+                        below.append(entry.path)
+                elif _extension(name) in _PICTURES:
+                    listing.skipped.append((entry.path, "It is not a regular file."))
+            except OSError as error:
+                listing.skipped.append((entry.path, _unreadable(entry.path, error)))
+    folders.extendleft(sorted(below, reverse=True))
 
 
 def _take_named(path: bytes, listing: Listing) -> None:

@@ -29,7 +29,7 @@ _ONE_WAY_SHARE = 0.1  # what a link counts for when it is not returned
 _MODES = 64
 _LEAK = 0.005  # the chance at each step that diffusion ends
 _PLACE_RIDGE = 1e-4
-_OWN_RIDGE = 5e-4
+_OWN_RIDGE = 2e-4
 _TINY = np.float32(1e-12)
 
 

@@ -10,17 +10,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Matrix, Rows, Vector
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector, unit
 from mimsi_index.learn.atlas import Atlas
 
 _OWN_RIDGE, _PLACE_RIDGE = 0.5, 0.625
 _MOST_JUDGED = 8192
+_REPETITION = 2.4  # the log odds that a question loses by being like one already chosen
 _IMPUTATIONS = 3
 _IMPUTATION_SHARPNESS = 8
 _SELF_TRAININGS = 3
 _GUESS_SHARPNESS = 4
 _BALANCE = 0.3  # how far each class's mean score is pulled to the same level; more would harm classes of unequal size
-_TRUST, _TRUST_AN_ANSWER, _TRUST_IF_MISSED = 0.3, 0.01, 1.5  # the weight of the first model, against 1 for the second
+_TRUST, _TRUST_AN_ANSWER, _TRUST_IF_MISSED = 0.15, 0.004, 1.5  # the weight of the first model, against 1 for the second
 _RECOGNISED = 0.7  # what the second model should give a class's confirmed images
 
 
@@ -73,6 +74,23 @@ def fit(atlas: Atlas, points: Matrix, yes: Mask, no: Mask) -> Classifier:
         scores = np.add((sample @ weights.T).T, offsets[:, None], order="C")
     sharpness = np.float32(_calibration(answers_a_class, k)) / _spread(scores)
     return Classifier(sharpness * weights, sharpness * offsets)
+
+
+def margins(memberships: Matrix) -> Vector:
+    """The log odds of each image's best class against its second, from (n, k) memberships."""
+    best = np.sort(np.pad(memberships, ((0, 0), (1, 0))), axis=1)[:, -2:] + np.float32(1e-30)
+    return np.log(best[:, 1] / best[:, 0])
+
+
+def varied(points: Matrix, margins: Vector, k: int) -> Rows:
+    """The positions of k of n >= k images with small margins that are unlike each other, ascending. Costs O(n k r)."""
+    spokes = unit(points - points.mean(0))
+    likeness, costs = np.zeros(len(points), np.float32), margins.copy()
+    for _ in range(k):
+        chosen = (costs + _REPETITION * likeness).argmin()
+        costs[chosen] = np.inf
+        np.maximum(likeness, spokes @ spokes[chosen], out=likeness)
+    return np.flatnonzero(np.isinf(costs))
 
 
 def _ridge(points: Matrix, yes: Mask, no: Mask, p: int) -> Matrix:

@@ -21,6 +21,7 @@ FEW = 16  # below this many answers, unjudged images help: as stand-in examples,
 TEXT_WEIGHT = 0.12
 EXAMPLE_WEIGHT = 0.45
 WRONG_ANSWERS = 0.09
+_OUTVOTING = 300
 _STAND_INS = 32
 _STAND_IN_WEIGHT = 0.7
 _STAND_IN_SHARPNESS = 8.0
@@ -90,13 +91,16 @@ def fit(space: Space, judged: Matrix, labels: Mask, names: Sequence[Name | None]
     shift = ((example_weights - without) * (inverse @ alike) + without * own_echo) / own_share
     held_out = answers - misses - answers * shift
 
-    weights -= inverse @ (_doubt(answers - misses, labels) * misses)
+    weights -= inverse @ (_doubt(answers - misses, labels, count) * misses)
     gradients = likeness + _CHORD * (judged.T @ weights)
     fits = []
     for c, reading in enumerate(readings):
-        prior = calibration.expected(held_out[labels[:, c], c], trusts[c])
-        if reading is not None and not labels[:, c].any():
-            prior = calibration.of_text(TEXT_WEIGHT, reading.baseline)
+        if labels[:, c].any():
+            prior = calibration.expected(
+                held_out[:, c], text_weights[c] * text_scores[:, c], labels[:, c], space.images
+            )
+        else:
+            prior = calibration.of_text(TEXT_WEIGHT, 0 if reading is None else reading.baseline)
         model = Evidence(
             weights[:, c].copy(),
             likeness[:, c].copy(),
@@ -131,7 +135,7 @@ def revised(space: Space, model: Evidence, judged: Matrix, changed: Rows, answer
     images = judged[working]
     inverse = ridge_inverse(kernel(space, images, images))
     misses = (inverse @ residuals / inverse.diagonal())[fresh]
-    residuals[fresh] -= _doubt(answers[given] - misses, answers[given] > 0) * misses
+    residuals[fresh] -= _doubt(answers[given] - misses, answers[given] > 0, len(judged)) * misses
     steps = inverse @ residuals
     weights[working] += steps
     turn = _CHORD * (steps @ images - model.weights[changed] @ judged[changed])
@@ -180,10 +184,11 @@ def _stand_ins(space: Space, likeness: Vector, text: Vector, answers: int, searc
     return np.float32(_STAND_IN_WEIGHT * (4 / (4 + answers) - 4 / (4 + FEW))) * (shares @ images[best])
 
 
-def _doubt(evidence: Matrix, labels: Mask) -> Matrix:
-    """The chance that each answer is a slip, given what the other answers say of its image."""
+def _doubt(evidence: Matrix, labels: Mask, answers: int) -> Matrix:
+    """The chance that each answer is a slip, given what the others say of its image. Many answers outvote a slip."""
+    slips = WRONG_ANSWERS / (1 + (answers / _OUTVOTING) ** 2)
     against = logistic(np.where(labels, np.float32(-6), np.float32(6)) * (evidence - 0.45))
-    return WRONG_ANSWERS * against / (WRONG_ANSWERS * against + (1 - WRONG_ANSWERS) * (1 - against))
+    return slips * against / (slips * against + (1 - slips) * (1 - against) + np.float32(1e-9))
 
 
 def _strength(answers: int) -> float:

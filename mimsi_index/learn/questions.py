@@ -12,7 +12,7 @@ BATCH = 64  # the most that one pool should yield
 _POOL = 384
 _NEAREST_ANSWERS = 256
 _NEAR_DUPLICATE, _DUPLICATE = 0.9, 0.995
-_SOFTNESS = 0.7
+_LEANING = 1.5  # or the many images that are almost surely irrelevant would outweigh the doubtful ones
 
 
 def pool(probabilities: Vector, counts: Vector, lots: Vector, size: int = _POOL) -> tuple[Rows, Vector]:
@@ -20,11 +20,11 @@ def pool(probabilities: Vector, counts: Vector, lots: Vector, size: int = _POOL)
 
     Candidate i stands for `counts[i]` images; `lots` are uniform in (0, 1]. This is priority sampling.
     """
-    doubt = counts * (probabilities * (1 - probabilities)) ** _SOFTNESS
+    doubt = counts * (probabilities.astype(np.float64) * (1 - probabilities)) ** _LEANING
     priority = doubt / lots
     order = np.argsort(-priority)
     floor = priority[order[size]] if len(order) > size else 0
-    return order[:size], np.maximum(doubt[order[:size]], floor).astype(np.float32)
+    return order[:size], (np.maximum(doubt[order[:size]], floor) / doubt.max()).astype(np.float32)
 
 
 def choose(space: Space, images: Matrix, doubt: Vector, judged: Matrix, asked: Matrix, k: int) -> Rows:

@@ -38,6 +38,7 @@ class Space:
     region_guess: Matrix | None = None  # (d, b): `parts` as a linear function of the global vector
     reach: float = 1.0  # the usual distance between two images, in the index's metric
     sharpness: float = _SHARPNESS[0]
+    images: int = 4096  # the size of the sample
 
     @classmethod
     def fit(cls, sample: Features, metric: Metric) -> Space:
@@ -53,7 +54,7 @@ class Space:
         shares = variances * gains**2 / scale**2
         # With few effective dimensions, the distance from the centre tells as much as the direction.
         anchor = max(float(shares @ shares), 1 / dimension) ** 0.5
-        space = cls(metric, center, axes, variances, minor, gains, scale, anchor)
+        space = cls(metric, center, axes, variances, minor, gains, scale, anchor, images=count)
         if sample.bags is not None:
             space = space._with_regions(points, sample.bags)
         trial = sample.take(np.arange(min(count, _TRIAL_IMAGES)))

@@ -48,8 +48,11 @@ class Learned:
         )
         self._model = self._current(own, [*stamp, own.subject.changed_at]).model
 
+    def points(self, rows: Rows) -> Matrix:
+        return self._points.at(self._view, rows)
+
     def scores(self, rows: Rows) -> Matrix:
-        return self._model.scores(self._points.at(self._view, rows))
+        return self._model.scores(self.points(rows))
 
     def outside(self, vectors: Matrix) -> Matrix:
         return self._model.scores(self._atlas.embed(vectors))
@@ -64,8 +67,7 @@ class Learned:
         if not holds(state) and not holds(state := view.txn.load(_State, Table.STATES, key)):
             judged = everyone.among(view.live)
             kept = classifier.working_set(judged.yes, judged.sources.max(1))
-            points = self._points.at(view, judged.rows[kept])
-            model = classifier.fit(self._atlas, points, judged.yes[kept], judged.no[kept])
+            model = classifier.fit(self._atlas, self.points(judged.rows[kept]), judged.yes[kept], judged.no[kept])
             state = _State(stamp, view.header.generation, model)
             view.keep(Table.STATES, key, state)
         view.remember("cluster classifiers", key, stamp, state, 64)

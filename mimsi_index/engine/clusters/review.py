@@ -6,17 +6,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mimsi_index.arrays import NO_ROWS, Mask, Matrix, Rows, Vector, chunks, positions_in
+from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, chunks, positions_in
 from mimsi_index.engine import nearby
 from mimsi_index.engine.clusters.assignment import Assignment, leading
 from mimsi_index.engine.clusters.definition import Definition
+from mimsi_index.engine.clusters.learned import Learned
 from mimsi_index.engine.clusters.sample import SIZE, sample
 from mimsi_index.engine.clusters.standing import Standing
 from mimsi_index.engine.view import CHUNK, View
+from mimsi_index.learn import classifier
 from mimsi_index.neighbors import exact
 
 _EXACT_UP_TO = 2 * SIZE
 _NEWEST = SIZE // 4
+_CHOICE = 3  # times k: the most doubtful members, among which the default learner picks varied ones
 _NEAR = 16  # times k: the rows to take from around a rare class's examples
 _SCANNED = 512  # times k: the rows to pass over in search of its last members
 
@@ -24,7 +27,7 @@ _SCANNED = 512  # times k: the rows to pass over in search of its last members
 def doubtful(view: View, own: Definition, column: int, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
     """Up to k allowed members that have no answer for the class, most doubtful first, and their memberships."""
     assignment = Assignment(view, own)
-    judged = assignment.judged
+    judged, learned = assignment.judged, assignment.scorer if isinstance(assignment.scorer, Learned) else None
     answered = judged.rows[judged.yes[:, column] | judged.no[:, column]]
     rows, shares, doubts = [NO_ROWS], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
     for batch in _batches(view, allowed, judged, column, k):
@@ -36,17 +39,14 @@ def doubtful(view: View, own: Definition, column: int, k: int, allowed: Mask | N
             members = (leading(memberships)[0] == column) & ~positions_in(answered, part)[1]
             rows.append(part[members])
             shares.append(memberships[members, column])
-            doubts.append(-scores[members, column] if own.settings.method == "cm" else -_margins(memberships[members]))
+            doubts.append(-(classifier.margins(memberships[members]) if learned else scores[members, column]))
         if sum(map(len, rows)) >= k:
             break
-    order = exact.best(np.concatenate(doubts), k)
-    return np.concatenate(rows)[order], np.concatenate(shares)[order]
-
-
-def _margins(memberships: Matrix) -> Vector:
-    """The log of the odds of each row's best class against its second."""
-    best = np.sort(np.pad(memberships, ((0, 0), (1, 0))), axis=1)[:, -2:] + np.float32(1e-30)
-    return np.log(best[:, 1] / best[:, 0])
+    found, doubt = np.concatenate(rows), np.concatenate(doubts)
+    order = exact.best(doubt, _CHOICE * k)
+    if learned and k < len(order) <= SIZE // 4:
+        order = order[classifier.varied(learned.points(found[order]), -doubt[order], k)]
+    return found[order[:k]], np.concatenate(shares)[order[:k]]
 
 
 def _batches(view: View, allowed: Mask | None, judged: Standing, column: int, k: int) -> Iterator[list[Rows]]:

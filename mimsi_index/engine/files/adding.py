@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 from mimsi_index.engine import catalog, checks, upkeep
@@ -75,7 +76,8 @@ def _merge_metadata(scan: Scan) -> None:
 
 def _report(scan: Scan, absent: list[bytes], pruned: int) -> AddReport:
     found = scan.found
-    ids = {entry[1]: entry[2] for entry in map(found.settled.get, found.stamps) if entry}
+    named = filter(None, map(found.settled.get, found.roots))
+    ids = {entry[1]: entry[2] for entry in (*named, *sorted(found.settled.values(), key=itemgetter(1)))}
     for own in scan.tiles.values():
         ids |= own
     moved: set[int] = set()
@@ -90,7 +92,7 @@ def _report(scan: Scan, absent: list[bytes], pruned: int) -> AddReport:
         len(updated),
         len(ids) - len(added) - len(updated) - len(moved),
         len(moved),
-        [(catalog.as_path(path), reason) for path, reason in found.skipped.items()],
+        [(catalog.as_path(path), reason) for path, reason in sorted(found.skipped.items())],
         list(map(catalog.as_path, absent)),
         pruned,
     )

@@ -46,7 +46,7 @@ def _tasks(scan: Scan, gps: bool) -> Iterator[tuple[_File, work.Task | str | Non
     """New bytes at a known path come late, when it is known whether the old bytes have moved; their copies, last."""
     under_way: set[bytes] = set()
     rewritten: list[_File] = []
-    rewritten_digests = set()
+    rewritten_digests, scenes = set(), set(scan.found.scenes)
 
     def task(file: _File, encode: bool) -> tuple[_File, work.Task | None]:
         wanted = (encode or file.gps) and file.digest not in under_way
@@ -62,9 +62,10 @@ def _tasks(scan: Scan, gps: bool) -> Iterator[tuple[_File, work.Task | str | Non
         with scan.engine.read() as view:
             row, earlier = view.txn.get(Table.DIGESTS, digest), Ledger(view.txn, PICTURES).get(path)
             encode = row is None or not view.live[row]
-            is_scene = encode and earlier is None and tiles.key_of(view, digest) is not None
-        if is_scene:
+            is_scene = tiles.key_of(view, digest) is not None
+        if is_scene and path not in scenes:
             scan.found.scenes.append(path)
+        if is_scene and encode and earlier is None:
             scan.workers.advance(1)
         elif row is None and (earlier is not None or digest in rewritten_digests):
             rewritten.append(_File(path, digest, gps or (earlier is not None and earlier.gps)))

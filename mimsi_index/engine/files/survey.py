@@ -16,7 +16,7 @@ from mimsi_index.images.folders import walk
 
 @dataclass
 class Survey:
-    """`stamps` has every picture file, in the order found."""
+    """`stamps` has every picture file. Work is listed in a fixed order: the named files, then the others by path."""
 
     roots: list[bytes]
     stamps: dict[bytes, bytes] = field(default_factory=dict)
@@ -44,19 +44,21 @@ def survey(engine: Engine, roots: list[bytes], *, tiling: bool, gps: bool) -> Su
         from mimsi_index.images.formats import printable
 
         raise NotFound(f"There is no file or folder {printable(catalog.as_path(roots[0]))}.")
-    found.unseen = {
-        kind: sorted(own.keys() - found.stamps.keys()) for kind, own in ((PICTURES, pictures), (SCENES, scenes))
-    }
+    for kind, known in (PICTURES, pictures), (SCENES, scenes):
+        found.unseen[kind] = sorted(known.keys() - found.stamps.keys())
+    named = {root: place for place, root in enumerate(roots)}
+
+    def order(path: bytes) -> tuple[int, bytes]:
+        return named.get(path, len(named)), path
+
+    found.scenes = sorted(found.stamps if tiling else scenes.keys() & found.stamps.keys(), key=order)
     if tiling:
-        found.scenes = list(found.stamps)
         return found
-    if scenes:
-        found.scenes = [path for path in found.stamps if path in scenes]
     for path, stamp in found.stamps.items():
         entry = pictures.get(path)
         if entry is not None and entry[0] == stamp and live[entry[1]] and entry[3] >= gps:
             found.settled[path] = entry
         elif entry is not None or path not in scenes:
             found.pictures.append(path)
-    found.pictures.sort(key=lambda path: path not in pictures)
+    found.pictures.sort(key=lambda path: (path not in pictures, order(path)))
     return found
