@@ -238,11 +238,14 @@ if sys.platform == "linux":
     subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", script, tmp_path / "wide.jpg"], check=True)
 
 
-@pytest.mark.parametrize(("format", "mode"), [("PNG", "RGBA"), ("TIFF", "RGB"), ("TIFF", "P"), ("JPEG", "RGB")])
-def test_the_hosts_pixel_limit_does_not_apply(monkeypatch, format, mode):
-    data = saved(picture().convert(mode), format)
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "JPEG", "WEBP", "AVIF", "GIF"])
+def test_the_hosts_pixel_limit_applies_to_the_host_alone(monkeypatch, format):
+    data = saved(picture().convert("P" if format == "TIFF" else "RGB"), format)
+    expected = decode(data, box=(0, 0, 0.5, 1))
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    assert decode(data, box=(0, 0, 0.5, 1)).size == (48, 64)
+    assert difference(decode(data, box=(0, 0, 0.5, 1)), expected) < 1
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(io.BytesIO(data))
 
 
 def test_reducing_in_strips_equals_reducing_at_once():

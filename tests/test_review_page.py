@@ -250,20 +250,21 @@ def test_teaching_shows_quality_and_tags_show_reasons(page, serve, library, tmp_
     expect(page.locator(".quality")).to_contain_text(re.compile(r"Precision\d+%.*4 yes and 4 no"))
     page.locator(".cursor").wait_for()
     assert shown(page)[0] == library.suggest("warm", 20)[0].id
-    page.locator(".card", has_text="green-0.png").get_by_title("No", exact=True).click()
+    green = next(hit.path.name for hit in library.suggest("warm", 20) if "green" in hit.path.name)
+    page.locator(".card", has_text=green).get_by_title("No", exact=True).click()
     expect(page.locator(".quality")).to_contain_text("4 yes and 5 no")
     with page.expect_response("**/api/define"):
         page.get_by_label("Tag pictures with it").check()
     assert [concept.name for concept in library.concepts()] == ["warm"]
 
-    click(page, "Open red-4.png")
+    page.get_by_role("button", name=re.compile("Open red-")).first.click()
     page.locator("summary", has_text="predicted").click()
     expect(page.locator(".influences figcaption", has_text="Yes").first).to_be_visible()
     page.keyboard.press("y")
     saved(page, 2)
     assert library.judgments("warm")[-1].region is None
     page.keyboard.press("Escape")
-    click(page, "Open green-0.png")
+    click(page, f"Open {green}")
     page.get_by_label("Add a tag").fill("funny")
     page.keyboard.press("Enter")
     expect(page.locator("summary", has_text="funny")).to_contain_text("answered yes")

@@ -8,7 +8,6 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,20 @@ from mimsi_index.interface.handle import Handle
 DOCS = Path(__file__).parent.parent / "docs"
 _SHARED_OPTIONS = ("--json", "--timeout", "--frozen")
 _NOTE = "<!-- Written by `python -m tools.reference`. Edit the source, then run it again. -->"
+
+_TITLES = {
+    "Index": "Opening an index",
+    "Adding": "Adding pictures and tiles",
+    "Images": "Vectors, metadata and removal",
+    "Searching": "Searching",
+    "Teaching": "Answers and concepts",
+    "Predicting": "Predictions",
+    "Prototypes": "Prototypes",
+    "Clustering": "Cluster sets",
+    "Exchanging": "Imports and exports",
+    "Maintenance": "Maintenance",
+    "Handle": "Thumbnails",
+}
 
 _PYTHON = f"""# Python reference
 
@@ -61,8 +74,7 @@ def python_page() -> str:
     parts = [_PYTHON]
     groups = [base for base in Index.__bases__ if base is not Handle]
     for group in [Index, *groups, Handle]:
-        title = "Opening an index." if group is Index else inspect.getdoc(sys.modules[group.__module__])
-        parts += [f"## {title.splitlines()[0].rstrip('.')}\n", *_members(group, "index")]
+        parts += [f"## {_TITLES[group.__name__]}\n", *_members(group, "index")]
     parts += ["## A cluster set\n", *_members(ClusterSet, "clusters")]
     exported = [getattr(mimsi_index, name) for name in mimsi_index.__all__]
     errors = [kind for kind in exported if issubclass(kind, Exception)]
@@ -84,7 +96,7 @@ def _members(kind: type, owner: str, level: str = "###") -> Iterator[str]:
         if name.startswith("_") or (not isinstance(member, property | classmethod) and not inspect.isfunction(member)):
             continue
         found = getattr(kind, name)
-        yield f"{level} {kind.__name__ if isinstance(member, classmethod) else owner}.{name}\n"
+        yield f"{level} {owner[0].upper() + owner[1:] if isinstance(member, classmethod) else owner}.{name}\n"
         if not isinstance(member, property):
             yield f"`{name}{_signature(found)}`\n"
         yield f"{inspect.getdoc(found) or ''}\n"

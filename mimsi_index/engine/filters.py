@@ -66,7 +66,8 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
         return clusters.members(view, value, among)
     if key.startswith("$"):
         raise InvalidInput(
-            f"A filter cannot start with {key}. Use a field, $and, $or, $not, $folder, $scene, $id, $concept or $cluster."
+            f"A filter cannot start with {key}. "
+            "Use a field, $and, $or, $not, $folder, $scene, $id, $concept or $cluster."
         )
     if not isinstance(value, Mapping):
         value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}

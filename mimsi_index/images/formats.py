@@ -1,7 +1,7 @@
 """Opens a picture by its first bytes, whatever its name says.
 
-The decoder classes are used directly: `Image.open` would apply the host's process-wide pixel limit, try formats that
-run other programs, and know HEIC only once a plugin is registered for the whole process.
+The decoder classes are used directly: `Image.open` would try formats that run other programs, and know HEIC only once
+a plugin is registered for the whole process.
 """
 
 import io

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import struct
 from collections.abc import Callable
@@ -69,6 +70,11 @@ def load(stream: IO[bytes], size: int | None = None, admit: Callable[[int], obje
         stream.seek(0)
         decoder = imagecodecs.png_decode if name == "PNG" else imagecodecs.jpeg2k_decode
         return _with_header(decoder(stream.read()), _header_only(image), full_size)
+    if name == "AVIF" and 2 * image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf):
+        import imagecodecs  # Pillow's decoder stops at half the process-wide limit, which is less than a phone's photo
+
+        stream.seek(0)
+        return _with_header(imagecodecs.avif_decode(stream.read(), index=0), _header_only(image), full_size)
     _load_whole(image, name)
     return _with_header(np.asarray(image) if is_deep(image) else image, image, full_size)
 
@@ -156,7 +162,6 @@ def _load_tiff(stream: IO[bytes], admit: Callable[[int], object]) -> Stored:
     if raster.is_plain:
         return Stored(_tiff_samples(raster), size, tags, raster.page.iccprofile)
     image = open_header(stream, "TIFF")
-    image.im = Image.new(image.mode, size, None).im  # allocating it itself, Pillow would apply its process-wide limit
     image.load()
     tags.pop(ExifTags.Base.Orientation, None)  # Pillow turns a TIFF upright as it loads
     pixels = np.asarray(image) if is_deep(image) else image

@@ -46,8 +46,8 @@ def expected(held_out: Vector, from_text: Vector, labels: Mask, images: int) -> 
 
     Takes the judged images' held-out evidence, the name's part of it, and the size of the collection. The bar is
     higher where the name adds to the evidence and where the examples are much alike. It is lower for one example,
-    and where the examples are many, or the collection so small, that the concept must be common. Each no draws it to 1/2,
-    where regression on 0 and 1 puts it in the end.
+    and where the examples are many, or the collection so small, that the concept must be common. Each no draws
+    it to 1/2, where regression on 0 and 1 puts it in the end.
     """
     yes = int(np.count_nonzero(labels))
     text = float(from_text[labels].mean())

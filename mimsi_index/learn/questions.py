@@ -11,7 +11,7 @@ from mimsi_index.learn.space import Space
 BATCH = 64  # the most that one pool should yield
 _POOL = 384
 _NEAREST_ANSWERS = 256
-_NEAR_DUPLICATE, _DUPLICATE = 0.9, 0.995
+_NEAR_DUPLICATE, _DUPLICATE = 0.9, 0.9999
 _LEANING = 1.5  # or the many images that are almost surely irrelevant would outweigh the doubtful ones
 
 

@@ -63,10 +63,14 @@ class Environment:
         self._forking = False
         self._forked_busy = False
         self._retired = False
-        # A writer killed before it could `pad` leaves a short file too, but a sound one.
-        if self._is_short() and (status.st_size < 2 * self._page_size or self.flaws()):
-            self.lmdb.close()
-            raise self._cut_short()
+        self.enter()
+        try:
+            # A writer killed before it could `pad` leaves a short file too, but a sound one.
+            if self._is_short() and (status.st_size < 2 * self._page_size or self.flaws()):
+                self.retire()
+                raise self._cut_short()
+        finally:
+            self.leave(threading.get_ident())
 
     def is_in_place(self) -> bool:
         """Whether the file is still the one that was opened. Raises if it has shrunk: reading it could crash."""
@@ -152,9 +156,9 @@ class Environment:
         self._longest = max(self._longest, self._used_bytes())
 
     def flaws(self) -> list[str]:
-        """What is wrong with the file's pages. Others may write meanwhile."""
+        """What is wrong with the file's pages. Others may write meanwhile. Needs one `enter`."""
         for _ in range(_WALKS):
-            with self.lmdb.begin() as pin:  # no page of this snapshot or a later one is reused meanwhile
+            with self.begin(write=False) as pin:  # no page of this snapshot or a later one is reused meanwhile
                 found = pages.flaws(self.directory)
                 if not found or self.last_commit() == pin.id():  # else the walk may have met a commit
                     break
