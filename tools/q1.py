@@ -56,7 +56,7 @@ def peers(encoder: Encoder) -> Iterator[tuple[str, Figures]]:
     tried = {strength: logistic(strength, frequent) for strength in (10.0, 30.0, 100.0)}
     strength = max(tried, key=lambda own: _map70(tried[own]))
     scores = tried[strength] + logistic(strength, ~frequent)
-    f1 = max(_f1(_top_five(scores * truth.sum(0) ** -power)) for power in (0, 0.25, 0.5, 0.75, 1))
+    f1 = max(_f1(_top_five(scores * truth.sum(0) ** -power)) for power in np.linspace(0, 1, 5))
     yield f"logistic regression, C={strength:g}", Figures(_map70(scores), f1, _calibration_error(scores))
 
 

@@ -150,7 +150,7 @@ def _siglip_blocks(checkpoint: Checkpoint, model: str) -> Iterator[Block]:
 
 def _patch_layer(checkpoint: Checkpoint, name: str, mean: tuple[float, ...], deviation: tuple[float, ...]) -> Affine:
     """The patch convolution as a matrix over (row, column, channel) bytes, with the normalisation folded in."""
-    kernel: Matrix = checkpoint[f"{name}.weight"].transpose(0, 2, 3, 1) / np.array(deviation, np.float32)
+    kernel = np.divide(checkpoint[f"{name}.weight"].transpose(0, 2, 3, 1), np.array(deviation, np.float32))
     bias = checkpoint[f"{name}.bias"] - (kernel * np.array(mean, np.float32)).sum(axis=(1, 2, 3))
     return Affine(kernel.reshape(len(kernel), -1).T / 255, bias)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -47,9 +48,14 @@ def evaluate(view: View, concept: str | None, folds: int, group_by: str | None) 
         else:
             scores = held_out[own.index(c)]
         truth, tagged = taught[c].relevant, scores >= term.threshold
-        right = np.count_nonzero(truth & tagged)
-        figures = right / max(np.count_nonzero(tagged), 1), right / truth.sum(), average_precision(scores, truth)
-        found[c] = Evaluation(wanted[c].name, *_counts(truth), *map(float, figures), term.threshold)
+        right, wrong = _counts(truth[tagged])
+        found[c] = replace(
+            found[c],
+            precision=right / max(right + wrong, 1),
+            recall=right / found[c].relevant,
+            average_precision=float(average_precision(scores, truth)),
+            threshold=term.threshold,
+        )
     return found
 
 

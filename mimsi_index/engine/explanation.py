@@ -49,5 +49,5 @@ def mistakes(view: View, concept: str, k: int) -> Hits:
     (fit,) = fitting.fit(view, [lesson], [texts.available(view, subject)])
     scores = fit.model.calibration.probability(fit.held_out)
     doubt = np.where(lesson.relevant, 1 - scores, scores)
-    order = exact.best(doubt, min(k, np.count_nonzero(doubt > 0.5)))
+    order = exact.best(doubt, min(k, int(np.count_nonzero(doubt > 0.5))))
     return ranking.hits(view, lesson.rows[order], scores[order], None, lesson.relevant[order].tolist())

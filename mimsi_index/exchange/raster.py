@@ -57,7 +57,7 @@ class ClassRaster:
                 np.add.at(corners, (y, x), sign * values.astype(np.float64))
             return corners.cumsum(axis=0).cumsum(axis=1)[:-1, :-1]
 
-        tiles = sums(memberships.any(axis=1))
+        tiles = sums(np.sign(memberships.max(axis=1)))
         classes, best = np.zeros(tiles.shape, np.uint8), np.zeros(tiles.shape)
         for value, column in enumerate(memberships.T, start=1):
             total = sums(column)

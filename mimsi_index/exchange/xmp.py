@@ -53,9 +53,10 @@ class Packet:
             self._tree = etree.fromstring(content or _EMPTY, parser).getroottree()
         except etree.XMLSyntaxError as error:
             raise ValueError(f"it is not well-formed XML (line {error.lineno})") from None
-        self._rdf = next(self._tree.iter(_RDF), None)
-        if self._rdf is None or self._tree.docinfo.doctype:
+        rdf = next(self._tree.iter(_RDF), None)
+        if rdf is None or self._tree.docinfo.doctype:
             raise ValueError("it is XML, but not XMP")
+        self._rdf: etree._Element = rdf
 
     @property
     def extension(self) -> str | None:

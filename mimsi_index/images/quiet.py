@@ -39,7 +39,7 @@ def _check_pixels(size: tuple[int, int], **options: bool) -> None:
         _hosts_check(size, **options)
 
 
-Image._decompression_bomb_check = _check_pixels  # type: ignore[assignment]
+Image._decompression_bomb_check = _check_pixels
 
 
 @contextmanager

@@ -76,7 +76,7 @@ class Scene:
                 raster = _LoadedRaster(stored.load(stream))
             self._raster, self._mask = raster, raster.mask
             self.width, self.height = raster.width, raster.height
-            self.transform = tiff and tiff.transform
+            self.transform = tiff.transform if tiff else None
             self._lefts, self._tops = tiling.grid(self.width, self.height)
             if self.width * tiling.size > _MAX_STRIP_PIXELS:
                 raise ValueError(f"a row of its tiles is past the limit of {_MAX_STRIP_PIXELS // 10**6} megapixels")

@@ -70,7 +70,7 @@ def fitted(prior: Calibration, held_out: Vector, labels: Mask) -> Calibration:
     known = min(yes, no) / (min(yes, no) + 20)
     bend = _BEND * known
     evidence = _bent(np.concatenate([held_out, prior.middle + _ANCHORS / prior.slope]), bend)
-    targets = np.concatenate([labels, logistic(_ANCHORS)])
+    targets = np.concatenate([labels.astype(np.float64), logistic(_ANCHORS)])
     weights = np.concatenate([np.where(labels, min(1, 3 * no / yes), 1), _ANCHOR_WEIGHTS])
     slope, intercept = _logistic_fit(evidence, targets, weights)
     if slope < 0.1 * prior.slope:  # answers that contradict each other must not turn the ranking over

@@ -72,7 +72,7 @@ def fit(space: Space, judged: Matrix, labels: Mask, names: Sequence[Name | None]
     squares = np.einsum("dc,dc->c", sums, sums)
     example_weights = _example_weights(squares)
     likeness = sums * example_weights
-    for c in np.flatnonzero(labels.any(0)) if count < FEW else ():
+    for c in np.flatnonzero(labels.any(0)).tolist() if count < FEW else ():
         likeness[:, c] += _stand_ins(space, likeness[:, c], text[:, c], count, search)
 
     gram = cosines(judged, judged)

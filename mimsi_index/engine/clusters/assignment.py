@@ -41,7 +41,7 @@ class Assignment:
         self.scorer = Centers(view, own) if own.settings.method == "cm" else Learned(view, own)
         if isinstance(self.scorer, Centers) and not own.settings.correct:
             self.binding = standing.settle(self.scorer.seeds, len(own.names))
-        self._open = self.binding.yes.any(0)  # a class that has lost all its examples takes no images
+        self._open = np.asarray(self.binding.yes.any(0))  # a class that has lost all its examples takes no images
 
     def memberships(self, rows: Rows, scores: Matrix | None = None) -> Matrix:
         """(n, k) for live rows: each sums to 1, or is all 0 for an image that no class may take."""

@@ -61,7 +61,8 @@ def keywords(view: View, sources: Sequence[Path], progress: Progress | None) -> 
         return [sidecars.read(path)]
 
     jobs: list[tuple[Path, Match, Callable[[Path], list[Packet]]]] = []
-    for source in sources or [None]:
+    places: list[Path | None] = [*sources] or [None]
+    for source in places:
         indexed = _indexed(view, SEPARATOR if source is None else identity.canonical(source))
         own = [(catalog.as_path(path), image, beside) for path, image in indexed.items()]
         if source is not None and not own:
@@ -79,8 +80,8 @@ def keywords(view: View, sources: Sequence[Path], progress: Progress | None) -> 
             held = [packet.keywords() for packet in read(path)] if isinstance(image, int) else []
         except MimsiError as error:
             held, image = [], str(error)
-        given = {keyword: None for own in held for keyword in own.given}
-        found.append((path, image, list(given), sum(own.predictions for own in held)))
+        given = list({keyword: None for own in held for keyword in own.given})
+        found.append((path, image, given, sum(own.predictions for own in held)))
         if progress:
             progress(done, len(jobs))
     name_of = _names({keyword for _, _, given, _ in found for keyword in given})
@@ -92,7 +93,7 @@ def keywords(view: View, sources: Sequence[Path], progress: Progress | None) -> 
 
 def _names(every: set[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
     """A keyword's last level, with its parent where two keywords would otherwise become one concept."""
-    parents = defaultdict(set)
+    parents: dict[str, set[str]] = defaultdict(set)
     for keyword in every:
         parents[subjects.canonical(keyword[-1])].update(map(subjects.canonical, keyword[-2:-1]))
     shared = {name for name, own in parents.items() if len(own) > 1}

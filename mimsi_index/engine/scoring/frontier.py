@@ -19,7 +19,7 @@ _GUIDES = 48
 def is_small(scorer: Scorer, count: int, allowed: Mask | None) -> bool:
     """Whether scoring every allowed image costs little more than searching for `count` of them."""
     images = scorer.view.header.count
-    return images <= EXACT_LIMIT or (images if allowed is None else np.count_nonzero(allowed)) <= 16 * count
+    return images <= EXACT_LIMIT or (images if allowed is None else int(np.count_nonzero(allowed))) <= 16 * count
 
 
 def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | None = None) -> tuple[Rows, Vector]:

@@ -89,6 +89,7 @@ class Learned:
 
     def best_regions(self, bags: Bags) -> Rows:
         """The place in each bag of the region that matches best."""
+        assert self.scorer.model.region_direction is not None
         matches = bags.regions @ self.scorer.model.region_direction
         order = np.lexsort((-matches, np.repeat(np.arange(len(bags)), bags.sizes)))
         return order[bags.offsets[:-1]] - bags.offsets[:-1]

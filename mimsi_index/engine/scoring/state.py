@@ -15,6 +15,7 @@ from mimsi_index.engine.scoring.lessons import Lesson
 from mimsi_index.engine.scoring.values import Scorer
 from mimsi_index.engine.view import View
 from mimsi_index.learn.evidence import Evidence
+from mimsi_index.learn.naming import Name
 from mimsi_index.store import Subject, Table
 
 LEADERS = 32
@@ -46,7 +47,7 @@ class State:
 def current(view: View, wanted: Sequence[Subject], *, in_full: bool = False) -> list[State]:
     """Each subject's state, advanced if it is stale."""
     states: dict[int, State] = {}
-    unfitted = []
+    unfitted: list[tuple[Subject, Lesson, Name | None, tuple[State, Rows] | None]] = []
     for subject in wanted:
         earlier = None if in_full else _earlier(view, subject)
         if (
@@ -132,8 +133,7 @@ def _name_arrived(view: View, subject: Subject, state: State) -> bool:
 
 def _revisable(earlier: State, lesson: Lesson, changed: int) -> bool:
     answers = min(len(earlier.lesson.rows), len(lesson.rows))
-    rarer = min(np.count_nonzero(lesson.relevant), np.count_nonzero(~lesson.relevant))
-    before = min(np.count_nonzero(earlier.lesson.relevant), np.count_nonzero(~earlier.lesson.relevant))
+    rarer, before = (int(np.bincount(own.relevant, minlength=2).min()) for own in (lesson, earlier.lesson))
     return (
         answers >= fitting.REFITTED_BELOW
         and changed <= fitting.MOST_REVISED
