@@ -23,6 +23,7 @@ BATCH = 10_000
 REGIONS = 6
 _NOISE = 0.25  # the length of the noise; real vectors have length 1
 _QUERY_SEED = 1 << 30
+_BOXES = np.array([(x / 3, y / 2, (x + 1) / 3, (y + 1) / 2) for y in range(2) for x in range(3)])
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def outsiders(count: int, *, bags: bool = False) -> Generated:
 def fill(index: Index, count: int) -> None:
     with index.bulk():
         for batch in batches(count):
-            index.add_vectors(batch.ids, batch.vectors, batch.bags, batch.metadata)
+            index.add_vectors(batch.ids, batch.vectors, batch.bags, batch.metadata, boxes=[_BOXES] * len(batch.ids))
 
 
 def shared_path(count: int) -> Path:

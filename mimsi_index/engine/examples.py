@@ -106,6 +106,8 @@ def _indexed(view: View, row: int, box: Box | None) -> Example:
     from mimsi_index.engine.files import pictures
 
     try:
+        if view.header.encoder.name == "vectors":
+            raise InvalidInput("That image has no region outlines to cut a box from. Add it with bags= and boxes=.")
         view.engine.encoder(view.header.encoder)
         return _encoded(view, pictures.source(view.engine, view.records(rows)[0]), box)
     except (InvalidInput, NotFound):
