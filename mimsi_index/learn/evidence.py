@@ -27,7 +27,7 @@ _STAND_IN_WEIGHT = 0.7
 _STAND_IN_SHARPNESS = 8.0
 _STRENGTH = 0.35, 0.7
 _CHORD = 0.6  # the kernel's slope from a stranger to a near neighbour
-_NEAR_ANSWERS, _FAR_ANSWERS = 96, 32
+_NEAR_ANSWERS, _WORST_ANSWERS = 96, 64
 
 # Given a (d,) direction of stored vectors and a count: about that many embedded, unjudged images far along it.
 Search = Callable[[Vector, int], Matrix]
@@ -45,6 +45,7 @@ class Evidence:
     region_direction: Vector | None  # (d',): the region farthest along it matches best
     strength: float  # the share of a score that comes from an image's neighbours
     calibration: Calibration
+    residuals: Vector | None = None  # (n,): how far revisions have left each answer's equation unsolved
 
 
 @dataclass(frozen=True)
@@ -116,30 +117,38 @@ def fit(space: Space, judged: Matrix, labels: Mask, names: Sequence[Name | None]
 
 
 def revised(space: Space, model: Evidence, judged: Matrix, changed: Rows, answers: Vector) -> Evidence:
-    """A model after new answers at some positions, solved for them, their nearest and a sample of the others.
+    """A model after new answers at some positions, by two steps of block Gauss-Seidel on the ridge's equations.
 
-    `model.weights` is already in the order of `judged`. An answer is 1, 0, or NaN if it was withdrawn, and then
-    gets weight 0. The prior and the calibration stay. Costs O(len(changed) n D) and one small solve.
+    The first solves for those answers, their nearest and the worst solved, and the second for the worst solved.
+    What is left goes into `residuals` for the next revision, so errors do not add up.
+
+    The model is already in the order of the n `judged`. An answer is 1, 0, or NaN if it was withdrawn, and then
+    gets weight 0. The prior and the calibration stay. Costs O((len(changed) + 224) n D).
     """
     given = ~np.isnan(answers)
-    block = kernel(space, judged[changed], judged)
-    nearest = np.argpartition(-block.max(0), _NEAR_ANSWERS)[:_NEAR_ANSWERS]
-    others = np.setdiff1d(np.concatenate([nearest, np.arange(_FAR_ANSWERS) * len(judged) // _FAR_ANSWERS]), changed)
-    working = np.concatenate([changed[given], others])
+    fresh, gone, block = changed[given], changed[~given], kernel(space, judged[changed], judged)
     weights = model.weights.copy()
     weights[changed] = 0
+    residuals = model.weights[changed] @ block + (0 if model.residuals is None else model.residuals)
+    residuals[fresh] = answers[given] - _prior(judged[fresh], [model])[:, 0] - block[given] @ weights
 
-    fresh = slice(np.count_nonzero(given))
-    residuals = model.weights[changed] @ block[:, working]
-    residuals[fresh] = answers[given] - _prior(judged[changed[given]], [model])[:, 0] - block[given] @ weights
-    images = judged[working]
-    inverse = ridge_inverse(kernel(space, images, images))
-    misses = (inverse @ residuals / inverse.diagonal())[fresh]
-    residuals[fresh] -= _doubt(answers[given] - misses, answers[given] > 0, len(judged)) * misses
-    steps = inverse @ residuals
-    weights[working] += steps
-    turn = _CHORD * (steps @ images - model.weights[changed] @ judged[changed])
-    return replace(model, weights=weights, direction=model.direction + space.whole_direction(turn))
+    for first in True, False:
+        working = np.argpartition(-np.abs(residuals), _WORST_ANSWERS)[:_WORST_ANSWERS]
+        if first:
+            working = np.concatenate([working, fresh, np.argpartition(-block.max(0), _NEAR_ANSWERS)[:_NEAR_ANSWERS]])
+        working = np.setdiff1d(working, gone)
+        rows = kernel(space, judged[working], judged)
+        inverse = ridge_inverse(rows[:, working])
+        if first:
+            misses = (inverse @ residuals[working] / inverse.diagonal())[np.searchsorted(working, fresh)]
+            residuals[fresh] -= _doubt(answers[given] - misses, answers[given] > 0, len(judged)) * misses
+        steps = inverse @ residuals[working]
+        weights[working] += steps
+        residuals -= steps @ rows
+        residuals[working] = residuals[gone] = 0
+    moved = np.flatnonzero(weights != model.weights)
+    turn = space.whole_direction(_CHORD * ((weights - model.weights)[moved] @ judged[moved]))
+    return replace(model, weights=weights, residuals=residuals, direction=model.direction + turn)
 
 
 def evidence_of(space: Space, models: Sequence[Evidence], judged: Matrix, images: Matrix) -> Matrix:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,11 +16,14 @@ from mimsi_index.engine.scoring.values import Scorer
 from mimsi_index.engine.view import View
 from mimsi_index.learn import calibration, evidence
 from mimsi_index.learn.evidence import Evidence, Fit, Search
+from mimsi_index.learn.kernel import kernel
 from mimsi_index.learn.naming import Name
 
 MOST_SUPPORT = 6000
 REFITTED_BELOW = 400  # up to so many answers, a full fit costs about what a revision does
 MOST_REVISED = 256
+
+Shift = Callable[[Rows], Vector]
 
 
 def fit(view: View, taught: Sequence[Lesson], names: Sequence[Name | None]) -> list[Fit]:
@@ -46,20 +49,29 @@ def changes(earlier: Lesson, lesson: Lesson) -> Rows:
     return np.union1d(lesson.rows[~known], earlier.rows[~positions_in(lesson.rows, earlier.rows)[1]])
 
 
-def revise(view: View, earlier: Lesson, model: Evidence, lesson: Lesson, changed: Rows) -> Evidence:
-    """An earlier model after a few changed answers. No image of either lesson may have changed since."""
+def revise(view: View, earlier: Lesson, model: Evidence, lesson: Lesson, changed: Rows) -> tuple[Evidence, Shift]:
+    """An earlier model after a few changed answers, and what that adds to the evidence of any rows.
+
+    No image of either lesson may have changed since.
+    """
     if not len(changed):
-        return model
-    weighted = model.weights != 0
-    rows = np.union1d(earlier.rows[weighted], changed)
-    weights = np.zeros(len(rows), np.float32)
-    weights[np.searchsorted(rows, earlier.rows[weighted])] = model.weights[weighted]
+        return model, lambda rows: np.zeros(len(rows), np.float32)
+    support = np.union1d(earlier.rows[model.weights != 0], changed)
     places, stands = positions_in(lesson.rows, changed)
     answers = np.where(stands, lesson.relevant[places], np.nan).astype(np.float32)
-    model = replace(model, weights=weights)
-    model = evidence.revised(view.space, model, view.embedded(rows), np.searchsorted(rows, changed), answers)
-    places, used = positions_in(rows, lesson.rows)
-    return replace(model, weights=model.weights[places] * used)
+    judged, before = view.embedded(support), _reordered(model, earlier.rows, support)
+    after = evidence.revised(view.space, before, judged, np.searchsorted(support, changed), answers)
+    moved = np.flatnonzero(steps := after.weights - before.weights)
+    return (
+        _reordered(after, support, lesson.rows),
+        lambda rows: kernel(view.space, view.embedded(rows), judged[moved]) @ steps[moved],
+    )
+
+
+def _reordered(model: Evidence, old: Rows, new: Rows) -> Evidence:
+    places, known = positions_in(old, new)
+    residuals = None if model.residuals is None else model.residuals[places] * known
+    return replace(model, weights=model.weights[places] * known, residuals=residuals)
 
 
 def _fit_together(view: View, taught: Sequence[Lesson], names: Sequence[Name | None]) -> list[Fit]:

@@ -25,8 +25,8 @@ def is_small(scorer: Scorer, count: int, allowed: Mask | None) -> bool:
 def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | None = None) -> tuple[Rows, Vector]:
     """About the `count` best allowed, unjudged rows, best first, and their values; exactly those if `is_small`.
 
-    Starts from the rows along the model's direction and from `hints`, which default to the neighbours of the
-    weightiest yes answers. Then walks the graph until the best rows have no unseen neighbour.
+    Starts from the rows along the model's direction and from `hints`, which default to the neighbours of yes
+    answers. Then walks the graph until the best rows have no unseen neighbour.
     """
     view, lesson = scorer.view, scorer.lesson
     wanted = ranking.without(view, view.live if allowed is None else allowed, lesson.rows)
@@ -36,7 +36,7 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
         return _best_of(rows, values.of_rows([scorer], rows)[:, 0], count)
 
     seeds = [nearby.leaders(view, scorer.model.direction, _SEEDS_A_HIT * count, wanted)]
-    seeds.append(around_answers(scorer, lesson.rows) if hints is None else hints)
+    seeds.append(around_answers(scorer, lesson.rows, max(_GUIDES, count // 2)) if hints is None else hints)
     if lesson.focus is not None and lesson.focus.share:
         seeds.append(nearby.region_candidates(view, lesson.focus.region, _SEEDS_A_HIT * count, wanted))
     rows = np.unique(np.concatenate(seeds))
@@ -63,12 +63,13 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
     return _best_of(walked, values.stepped([scorer], own, local, evidence[:, None])[:, 0], count)
 
 
-def around_answers(scorer: Scorer, among: Rows) -> Rows:
-    """The neighbours of the weightiest yes answers among some rows."""
+def around_answers(scorer: Scorer, among: Rows, count: int = _GUIDES) -> Rows:
+    """The neighbours of yes answers among some rows: the lightest, where evidence peaks, and the weightiest."""
     lesson = scorer.lesson
     places, judged = positions_in(lesson.rows, among)
     places = places[judged][lesson.relevant[places[judged]]]
-    guides = lesson.rows[places[exact.best(scorer.model.weights[places], _GUIDES)]]
+    order = places[np.argsort(scorer.model.weights[places])]
+    guides = lesson.rows[np.union1d(order[:count], order[-_GUIDES:])]
     return values.links_of(scorer.view, guides).neighbors.ravel()
 
 

@@ -11,9 +11,11 @@ from mimsi_index.arrays import Bags, Features, Mask, Matrix, Rows, Vector, chunk
 from mimsi_index.engine import checks, ranking, subjects
 from mimsi_index.engine.ranking import Taught
 from mimsi_index.engine.scoring import fitting, frontier, texts, values
+from mimsi_index.engine.scoring import leaders as leading
 from mimsi_index.engine.scoring import state as states
+from mimsi_index.engine.scoring.leaders import Leaders
 from mimsi_index.engine.scoring.lessons import Lesson
-from mimsi_index.engine.scoring.state import LEADERS, Leaders, State
+from mimsi_index.engine.scoring.state import State
 from mimsi_index.engine.scoring.values import Scorer
 from mimsi_index.engine.view import View
 from mimsi_index.errors import InvalidInput
@@ -41,20 +43,21 @@ class Learned:
         self.threshold = scorer.model.calibration.threshold if threshold is None else threshold
 
     def leaders(self) -> tuple[Rows, Vector]:
-        if self._leaders is None or self._leaders.stamp != states.leaders_stamp(self.scorer.view):
-            self._leaders = states.find_leaders(self.scorer, self._leaders)
+        if self._leaders is None or self._leaders.stamp != leading.stamp(self.scorer.view):
+            self._leaders = leading.find(self.scorer, self._leaders)
             if self._keep is not None:
                 self._keep(self._leaders)
         assert self._leaders.values is not None
-        return self._leaders.rows, self._leaders.values
+        rows, found, floor = self._leaders.rows, self._leaders.values, self._leaders.floor
+        return (rows, found) if floor is None else (rows[found >= floor], found[found >= floor])
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
         """Searches in tiers whose sizes do not depend on k, so that a longer list always starts with a shorter one."""
         view, certain = self.scorer.view, self.judged[self.relevant]
         rows = (certain if allowed is None else certain[allowed[certain]])[:k].astype(np.int64)
-        scores, count = np.ones(len(rows), np.float32), LEADERS
+        scores, count = np.ones(len(rows), np.float32), leading.COUNT
         while len(rows) < k:
-            if count == LEADERS:
+            if count == leading.COUNT:
                 more, found = self.leaders()
                 last = len(more) < count
                 if allowed is not None:
@@ -64,7 +67,7 @@ class Learned:
                 last = frontier.is_small(self.scorer, count, left)
                 more, found = frontier.best(self.scorer, max(count, k) if last else count, left)
             rows, scores = np.concatenate([rows, more]), np.concatenate([scores, self.probability(found)])
-            if last or (count > LEADERS and not len(more)):
+            if last or (count > leading.COUNT and not len(more)):
                 break
             count *= _TIER_GROWTH
         return rows[:k], scores[:k]
@@ -169,7 +172,7 @@ def for_phrase(view: View, name: str) -> Learned:
     model = view.cached(
         "phrases", phrase, stamp, lambda: fitting.fit(view, [Lesson()], [texts.of_phrase(view, phrase)])[0].model, 64
     )
-    stamp = [*stamp, *states.leaders_stamp(view)]
+    stamp = [*stamp, *leading.stamp(view)]
     known_stamp, leaders = view.cache.get("phrase leaders", phrase)
     return Learned(
         Scorer(view, Lesson(), model),

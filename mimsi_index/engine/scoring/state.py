@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimsi_index.arrays import NO_ROWS, Rows, Vector, positions_in
+from mimsi_index.arrays import Rows, positions_in
 from mimsi_index.engine import verdicts
-from mimsi_index.engine.scoring import fitting, frontier, lessons, texts
+from mimsi_index.engine.scoring import fitting, leaders, lessons, texts
+from mimsi_index.engine.scoring.leaders import Leaders
 from mimsi_index.engine.scoring.lessons import Lesson
 from mimsi_index.engine.scoring.values import Scorer
 from mimsi_index.engine.view import View
@@ -18,18 +18,7 @@ from mimsi_index.learn.evidence import Evidence
 from mimsi_index.learn.naming import Name
 from mimsi_index.store import Subject, Table
 
-LEADERS = 32
 _MOST_REVISED_SHARE = 0.25
-_MOST_ARRIVALS = 256
-
-
-@dataclass(frozen=True)
-class Leaders:
-    """Unjudged rows, best first, and their values. With a `stamp` of None they are only places to start from."""
-
-    rows: NDArray[np.int32]
-    values: Vector | None = None
-    stamp: list[int] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,8 +52,8 @@ def current(view: View, wanted: Sequence[Subject], *, in_full: bool = False) -> 
             continue
         changed = fitting.changes(earlier.lesson, lesson)
         if earlier.text == (name and name.text) and _revisable(earlier, lesson, len(changed)):
-            model = fitting.revise(view, earlier.lesson, earlier.model, lesson, changed)
-            state = _state(view, subject, earlier.text, lesson, model, (earlier, changed))
+            model, shift = fitting.revise(view, earlier.lesson, earlier.model, lesson, changed)
+            state = _state(view, subject, earlier.text, lesson, model, (earlier, changed), shift)
             states[subject.number] = store(view, subject, replace(state, revised=earlier.revised + len(changed)))
         else:
             unfitted.append((subject, lesson, name, (earlier, changed)))
@@ -81,28 +70,17 @@ def store(view: View, subject: Subject, state: State) -> State:
     return state
 
 
-def leaders_stamp(view: View) -> list[int]:
-    return [view.header.vectors_at, view.header.linked_at]
-
-
-def find_leaders(scorer: Scorer, earlier: Leaders | None) -> Leaders:
-    view, hints = scorer.view, None if earlier is None else earlier.rows.astype(np.int64)
-    if hints is not None and earlier is not None and earlier.stamp is not None:
-        arrived = view.changed_vectors(earlier.stamp[0])
-        hints = np.concatenate([hints, NO_ROWS if arrived is None else arrived[-_MOST_ARRIVALS:]])
-    rows, values = frontier.best(scorer, LEADERS, None, hints)
-    return Leaders(rows.astype(np.int32), values, leaders_stamp(view))
-
-
 def _state(
-    view: View, subject: Subject, text: str | None, lesson: Lesson, model: Evidence, past: tuple[State, Rows] | None
+    view: View,
+    subject: Subject,
+    text: str | None,
+    lesson: Lesson,
+    model: Evidence,
+    past: tuple[State, Rows] | None,
+    shift: fitting.Shift | None = None,
 ) -> State:
-    """After a few changed answers, the next search starts from the last leaders and from around the changes."""
-    leaders = None
-    if past is not None and past[0].leaders is not None and len(past[1]) <= LEADERS:
-        around = frontier.around_answers(Scorer(view, lesson, model), past[1])
-        leaders = Leaders(np.union1d(past[0].leaders.rows, around).astype(np.int32)[-16 * LEADERS :])
-    return State(subject.changed_at, view.space_stamp, view.header.vectors_at, text, 0, lesson, model, leaders)
+    own = past and leaders.after_answers(Scorer(view, lesson, model), past[0].leaders, past[1], shift)
+    return State(subject.changed_at, view.space_stamp, view.header.vectors_at, text, 0, lesson, model, own)
 
 
 def _earlier(view: View, subject: Subject) -> State | None:
