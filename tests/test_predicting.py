@@ -147,46 +147,51 @@ def test_an_answer_about_a_region_finds_it_in_other_settings(tmp_path):
         assert {int(hit.id) % 5 for hit in hits} == {0} and hits[-1].region == pytest.approx((0.75, 0, 1, 1), abs=0.01)
 
 
-class TestAnIndexTooLargeToScoreWhole:
-    @pytest.fixture(scope="class")
-    def many(self):
-        return Collection.generate(20_000, groups=20, noise=0.9)
+@pytest.fixture(scope="module")
+def many():
+    return Collection.generate(20_000, groups=20, noise=0.9)
 
-    @pytest.fixture(scope="class")
-    def large(self, tmp_path_factory, many):
-        with Index.create(tmp_path_factory.mktemp("large") / "index", encoder="vectors") as index:
-            many.add_to(index)
-            yield index
 
-    @pytest.mark.parametrize("answers", [1, 600])
-    def test_rounds_match_a_full_solve(self, large, many, answers):
-        name, given = f"from {answers}", {image: group == 0 for image, group in zip(many.ids, many.groups, strict=True)}
+@pytest.fixture(scope="module")
+def large(tmp_path_factory, many):
+    """Too large to be scored whole."""
+    with Index.create(tmp_path_factory.mktemp("large") / "index", encoder="vectors") as index:
+        many.add_to(index)
+        yield index
 
-        def answer(concept, images):
-            large.feedback(concept, *([image for image in images if given[image] == kind] for kind in (True, False)))
 
-        answer(name, many.ids[:answers])
-        for _ in range(6):
-            answer(name, [hit.id for hit in large.query(name, k=10, unjudged=True)])
-        large.feedback(name, clear=large.judgments(name)[-1].id)
-        first, second = large.query(name, k=2, unjudged=True)
-        large.add_vectors(f"twin {name}", large.vectors(first.id), [large.get(first.id).bag])
-        large.remove(first.id)
-        hits = large.query(name, k=20, unjudged=True)
-        assert [hit.id for hit in hits[:2]] == [f"twin {name}", second.id]
-        np.testing.assert_allclose([hit.score for hit in hits], large.scores(name, [hit.id for hit in hits]), atol=1e-5)
+@pytest.mark.parametrize("answers", [1, 600])
+def test_rounds_on_a_large_index_match_a_full_solve(large, many, answers):
+    name, given = f"from {answers}", {image: group == 0 for image, group in zip(many.ids, many.groups, strict=True)}
 
-        answer(f"{name}, in full", [judgment.id for judgment in large.judgments(name)])
-        scores = large.scores(f"{name}, in full", ids := large.ids())
-        best = {ids[place] for place in np.argsort(np.where(scores < 1, -scores, 0))[:20]}
-        assert len(best & {hit.id for hit in hits}) >= 18
+    def answer(concept, images):
+        large.feedback(concept, *([image for image in images if given[image] == kind] for kind in (True, False)))
 
-    @pytest.mark.parametrize("operator", ["all_of", "none_of"])
-    def test_a_combined_query_finds_nearly_the_best(self, large, many, operator):
-        large.label({image: f"g{group}" for image, group in zip(many.ids[:60], many.groups, strict=False)}, True)
-        first, second = (large.scores(name, large.ids()) for name in ("g1", "g2"))
-        best = np.sort(first * (second if operator == "all_of" else 1 - second))[-20:]
-        assert sum(hit.score >= best[0] - 1e-6 for hit in large.query("g1", **{operator: "g2"})) >= 17
+    answer(name, many.ids[:answers])
+    for _ in range(6):
+        answer(name, [hit.id for hit in large.query(name, k=10, unjudged=True)])
+    large.feedback(name, clear=large.judgments(name)[-1].id)
+    first, second = large.query(name, k=2, unjudged=True)
+    large.add_vectors(f"twin {name}", large.vectors(first.id), [large.get(first.id).bag])
+    large.remove(first.id)
+    hits = large.query(name, k=20, unjudged=True)
+    assert [hit.id for hit in hits[:2]] == [f"twin {name}", second.id]
+    np.testing.assert_allclose([hit.score for hit in hits], large.scores(name, [hit.id for hit in hits]), atol=1e-5)
+
+    answer(f"{name}, in full", [judgment.id for judgment in large.judgments(name)])
+    scores = large.scores(f"{name}, in full", ids := large.ids())
+    best = {ids[place] for place in np.argsort(np.where(scores < 1, -scores, 0))[:20]}
+    assert len(best & {hit.id for hit in hits}) >= 18
+    large.remove(f"twin {name}")
+    many.add_to(large, [many.ids.index(first.id)])
+
+
+@pytest.mark.parametrize("operator", ["all_of", "none_of"])
+def test_a_combined_query_finds_nearly_the_best(large, many, operator):
+    large.label({image: f"g{group}" for image, group in zip(many.ids[:60], many.groups, strict=False)}, True)
+    first, second = (large.scores(name, large.ids()) for name in ("g1", "g2"))
+    best = np.sort(first * (second if operator == "all_of" else 1 - second))[-20:]
+    assert sum(hit.score >= best[0] - 1e-6 for hit in large.query("g1", **{operator: "g2"})) >= 17
 
 
 @pytest.mark.parametrize(
