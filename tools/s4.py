@@ -81,7 +81,7 @@ def overlap(index: Index, top: Rows) -> float:
     return float(np.isin(top, np.argsort(-scores)[:20]).mean())
 
 
-def measure(size: int, concepts: int, checked: int, clock: Clock) -> list[tuple[object, ...]]:
+def measure(size: int, concepts: int, many: int, clock: Clock) -> list[tuple[object, ...]]:
     corel, random = datasets.corel5k(), np.random.default_rng(0)
     generated = synthetic.vectors_and_bags(size, bags=False)
     truths = corel.truth(corel.words70[:: 70 // concepts][:concepts])[generated.sources].T
@@ -93,13 +93,12 @@ def measure(size: int, concepts: int, checked: int, clock: Clock) -> list[tuple[
         session(ours(index, truths[0]), random.choice(np.flatnonzero(truths[0]), 1), clock, 3)
         for place, (truth, first) in enumerate(zip(truths, starts, strict=True)):
             runs = {"ours": first}
-            if size >= 2 * MANY and place < max(checked, 1):
+            if size >= 2 * MANY and place < many:
                 runs["many"] = random.choice(size, MANY, replace=False)
             for kind, given in runs.items():
                 own, top = session(ours(index, truth), given, clock)
                 times[kind] += own
-                if place < checked:
-                    overlaps[kind].append(overlap(index, top))
+                overlaps[kind].append(overlap(index, top))
         index.delete(NAME)
     for truth, first in zip(truths, starts, strict=True):
         times["logistic"] += session(peer(generated.vectors, truth), first, clock)[0]
@@ -127,11 +126,11 @@ def measure(size: int, concepts: int, checked: int, clock: Clock) -> list[tuple[
 @click.command(help=__doc__)
 @click.argument("sizes", nargs=-1, type=int)
 @click.option("--concepts", default=10, help="Sessions of 15 rounds at each size.")
-@click.option("--checked", default=3, help="How many of them to compare with a full solve, which scores every image.")
+@click.option("--many", default=3, help="How many of them to repeat from 5,000 random answers.")
 @click.option("--clock", type=click.Choice(["wall", "cpu"]), default="wall", help="cpu is for a busy machine.")
-def main(sizes: tuple[int, ...], concepts: int, checked: int, clock: str) -> None:
+def main(sizes: tuple[int, ...], concepts: int, many: int, clock: str) -> None:
     timer = time.perf_counter if clock == "wall" else time.process_time
-    rows = [row for size in sizes or (1000, 100_000, 1_000_000) for row in measure(size, concepts, checked, timer)]
+    rows = [row for size in sizes or (1000, 100_000, 1_000_000) for row in measure(size, concepts, many, timer)]
     report.table(f"S4, {clock} time", ("images", "", "p50 ms", "p99 ms", "p50 / ours", "top-20 overlap"), rows, 2)
 
 

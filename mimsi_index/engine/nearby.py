@@ -35,11 +35,11 @@ def nearest(view: View, query: Vector, k: int, allowed: Mask | None = None) -> t
     return _top(view, query, metric, k, allowed, lambda cells, n, probes, mask: cells.near(query, n, probes, mask))
 
 
-def leaders(view: View, direction: Vector, k: int, allowed: Mask | None = None) -> Rows:
-    """About the k live rows with the largest inner product with a direction, in no order."""
+def leaders(view: View, direction: Vector, k: int, allowed: Mask | None = None, breadth: int = 1) -> Rows:
+    """About the k live rows with the largest inner product with a direction, in no order. `breadth` widens it."""
 
     def search(cells: Cells, count: int, probes: int, mask: Mask | None) -> Rows:
-        return cells.along(direction, count, probes * _DIRECTION_PROBES, mask)
+        return cells.along(direction, count, probes * _DIRECTION_PROBES * breadth, mask)
 
     return _top(view, direction, "cosine", k, allowed, search, rescore=False)[0]
 

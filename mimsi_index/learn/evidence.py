@@ -27,6 +27,7 @@ _STAND_IN_WEIGHT = 0.7
 _STAND_IN_SHARPNESS = 8.0
 _STRENGTH = 0.35, 0.7
 _CHORD = 0.6  # the kernel's slope from a stranger to a near neighbour
+_FAR_CHORD = 0.3
 _NEAR_ANSWERS, _WORST_ANSWERS = 96, 64
 
 # Given a (d,) direction of stored vectors and a count: about that many embedded, unjudged images far along it.
@@ -149,6 +150,11 @@ def revised(space: Space, model: Evidence, judged: Matrix, changed: Rows, answer
     moved = np.flatnonzero(weights != model.weights)
     turn = space.whole_direction(_CHORD * ((weights - model.weights)[moved] @ judged[moved]))
     return replace(model, weights=weights, residuals=residuals, direction=model.direction + turn)
+
+
+def direction_from_afar(space: Space, model: Evidence, judged: Matrix) -> Vector:
+    """As `model.direction`, for images that are unlike every judged one, where the kernel is flatter."""
+    return model.direction + space.whole_direction((_FAR_CHORD - _CHORD) * (model.weights @ judged))
 
 
 def evidence_of(space: Space, models: Sequence[Evidence], judged: Matrix, images: Matrix) -> Matrix:

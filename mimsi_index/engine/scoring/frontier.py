@@ -8,12 +8,16 @@ from mimsi_index.arrays import NO_ROWS, Links, Mask, Rows, Vector, positions_in
 from mimsi_index.engine import nearby, ranking
 from mimsi_index.engine.scoring import values
 from mimsi_index.engine.scoring.values import Scorer
+from mimsi_index.learn.evidence import direction_from_afar
 from mimsi_index.neighbors import exact
 from mimsi_index.neighbors.graph import EXACT_LIMIT
 
 _SEEDS_A_HIT = 4
 _WALKS = 6
 _GUIDES = 48
+_WEAK = 0.35  # the value below which an image is more likely irrelevant than not
+_MOST_WIDENED = 128
+_BREADTH = 4
 
 
 def is_small(scorer: Scorer, count: int, allowed: Mask | None) -> bool:
@@ -26,7 +30,8 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
     """About the `count` best allowed, unjudged rows, best first, and their values; exactly those if `is_small`.
 
     Starts from the rows along the model's direction and from `hints`, which default to the neighbours of yes
-    answers. Then walks the graph until the best rows have no unseen neighbour.
+    answers. Then walks the graph until the best rows have no unseen neighbour. If those are weak, it
+    starts again from further afield.
     """
     view, lesson = scorer.view, scorer.lesson
     wanted = ranking.without(view, view.live if allowed is None else allowed, lesson.rows)
@@ -39,8 +44,19 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
     seeds.append(around_answers(scorer, lesson.rows, max(_GUIDES, count // 2)) if hints is None else hints)
     if lesson.focus is not None and lesson.focus.share:
         seeds.append(nearby.region_candidates(view, lesson.focus.region, _SEEDS_A_HIT * count, wanted))
-    rows = np.unique(np.concatenate(seeds))
-    rows = rows[wanted[rows]]
+    rows, found = _walked(scorer, np.concatenate(seeds), count, wanted)
+    if count > _MOST_WIDENED or not len(lesson.rows) or found[: count // 2].min(initial=1) >= _WEAK:
+        return rows, found
+    # What lies near the answers is used up, and the best of the rest may be anywhere.
+    afar = direction_from_afar(view.space, scorer.compact, scorer.support)
+    seeds = [rows, around_answers(scorer, lesson.rows)]
+    for direction in afar, scorer.model.direction:
+        seeds.append(nearby.leaders(view, direction, _SEEDS_A_HIT * count, wanted, _BREADTH))
+    return _walked(scorer, np.concatenate(seeds), count, wanted)
+
+
+def _walked(scorer: Scorer, seeds: Rows, count: int, wanted: Mask) -> tuple[Rows, Vector]:
+    view, rows = scorer.view, np.unique(seeds[wanted[seeds]])
     evidence = values.evidence_at([scorer], rows)[:, 0]
     width = 2 * count if scorer.model.strength else count
     walked, links = NO_ROWS, []
