@@ -63,6 +63,21 @@ def test_an_outside_image_is_tagged_like_its_twin_and_a_stranger_not_at_all(inde
     assert index.annotate(stranger) == []
 
 
+def test_a_concept_filter_follows_answers_and_images(index, collection):
+    def passing():
+        found = index.ids({"$concept": {"g1": 0.5}})
+        assert found == [image for image in index.ids() if index.scores("g1", image)[0] >= 0.5]
+        return set(found)
+
+    teach(index, collection)
+    before = passing()
+    index.feedback("g1", irrelevant="i121")
+    index.add_vectors("i120", collection.vectors[127], [collection.bags[127]])
+    assert passing() ^ before == {"i120", "i121"}
+    index.undo()
+    assert passing() ^ before == {"i120"}
+
+
 def test_a_misleading_name_gives_way_to_answers(tmp_path):
     ids = [f"{color}{seed}" for color in COLORS for seed in range(20)]
     with Index.create(tmp_path / "colors", encoder=ColorEncoder()) as index:

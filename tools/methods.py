@@ -41,6 +41,7 @@ def methods(index: Index, folder: Path, tags: list[str]) -> Iterator[Case]:
     yield "query, concept, offset 500", lambda i: index.query(tags[i], offset=500)
     yield "query, all_of, none_of", lambda i: index.query(tags[i], all_of=tags[i + 1], none_of=tags[i + 2])
     yield "query, like, $concept", lambda i: index.query(like=i, where={"$concept": tags[i]})
+    yield "the same filter again", lambda i: index.query(like=i, where={"$concept": tags[0]})
     yield "feedback, 10 answers", lambda i: index.feedback(tag, ids[i * 10 :][:5], ids[i * 10 + 5 :][:5], user="a")
     yield "label, 1,000 images", lambda i: index.label(dict.fromkeys(ids, f"many {i}"), user="b")
     yield "undo", lambda i: index.undo(user="b")
@@ -113,10 +114,9 @@ def timed(call: Callable[[int], object]) -> float:
 def measure(size: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory(dir=datasets.cache_folder()) as name:
         folder = Path(name)
-        with Index.open(synthetic.shared_index(size)) as shared:
-            tags = synthetic.teach(shared, size)
-            shared.backup(folder / "index")
-        with Index.open(folder / "index") as index:
+        with Index.create(folder / "index", encoder="vectors") as index:
+            synthetic.fill(index, size)
+            tags = synthetic.teach(index, size)
             index.warm()
             cases = itertools.chain(methods(index, folder, tags), commands(index.path, tags))
             return {title: timed(call) for title, call in cases}

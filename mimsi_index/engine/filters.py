@@ -127,12 +127,13 @@ def _in_folders(view: View, folders: Any) -> Mask:
 
 def _showing(view: View, value: Any, among: Mask) -> Mask:
     """Takes a name, names, or {name: lowest score}."""
-    from mimsi_index.engine import scoring
+    from mimsi_index.engine.scoring import rankings
 
     for name, lowest in (value if isinstance(value, Mapping) else dict.fromkeys(checks.several(value))).items():
-        ranking = scoring.for_name(view, name)
+        ranking = rankings.for_name(view, name)
         rows = np.flatnonzero(among)
         among = np.zeros_like(among)
         if len(rows):
-            among[rows] = ranking.scores(rows) >= (ranking.threshold if lowest is None else checks.number(lowest, name))
+            bar = ranking.threshold if lowest is None else checks.number(lowest, name)
+            among[rows] = rankings.remembered_scores(ranking, rows) >= bar
     return among

@@ -113,6 +113,19 @@ def probabilities(terms: Sequence[Taught], rows: Rows) -> Matrix:
     return found.T
 
 
+def remembered_scores(term: Taught, rows: Rows) -> Vector:
+    """`term.scores`, kept until the model or the images change: paging and teaching repeat a filter."""
+    if not isinstance(term, Learned):
+        return term.scores(rows)
+    view, model = term.scorer.view, term.scorer.model
+    _, known = view.cached(  # holding the model keeps its id from being reused
+        "scores", id(model), leading.stamp(view), lambda: (model, np.full(view.header.rows, np.nan, np.float32)), 8
+    )
+    missing = rows[np.isnan(known[rows])]
+    known[missing] = term.scores(missing)
+    return known[rows]
+
+
 def outside_probabilities(terms: Sequence[Taught], image: Features) -> Vector:
     scorers = [term.scorer for term in terms if isinstance(term, Learned)]
     own = iter(values.of_outside(scorers, image) if scorers else ())
