@@ -33,7 +33,6 @@ class User:
     """Answers whether images are of a class, wrongly for a share `wrong` of the pairs of image and class."""
 
     def __init__(self, dataset: Classified, seeds: list[Rows], wrong: float, draw: int) -> None:
-        self._dataset = dataset
         self._places = {image: place for place, image in enumerate(dataset.ids)}
         truth = dataset.labels[:, None] == np.arange(len(dataset.names))
         self._beliefs = truth ^ (np.random.default_rng([draw, 0]).random(truth.shape) < wrong)
