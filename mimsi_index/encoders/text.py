@@ -35,7 +35,9 @@ class Words:
     """The tokenizer and the embedding table in a built model's folder. The table is mapped, not read."""
 
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = Tokenizer.from_buffer((folder / TOKENIZER).read_bytes())
+        spec = Tokenizer.from_str((folder / TOKENIZER).read_text("utf-8"))
+        # Both majors are in use: tokenizers 1 encodes only once compiled, and hosts with transformers must have 0.x.
+        self._tokenizer = getattr(spec, "compile", lambda: spec)()
         self._embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
 
     def rows(self, text: str) -> Matrix:
