@@ -1,8 +1,8 @@
 """The long trials of durability. A broken guarantee stops the run with an AssertionError.
 
-python -m tools.soak [kills] [interrupts] [sharing] [threads] [flips] [growth] [maintenance]
+python -m tools.soak [kills] [interrupts] [sharing] [threads] [flips] [growth]
 
-The last two take their vectors from MIMSI_DATA.
+The last takes its vectors from MIMSI_DATA.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from __future__ import annotations
 import random
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,7 +23,6 @@ CUTS = 1000
 SHARED_ROUNDS, THREAD_ROUNDS = 60, 400
 FLIPS = {"*/data.mdb": 1000, "search-*": 300}
 GROWTH_IMAGES, GROWTH_ROUNDS = 1000, 10_000
-MAINTAINED_IMAGES = 10_000, 100_000
 
 
 def cut_short(title: str, trial: Callable[[Path, int], kills.Outcomes], folder: Path) -> None:
@@ -71,23 +69,6 @@ def growth(folder: Path) -> None:
     report.table(f"Growth of {GROWTH_IMAGES:,} images with {len(names)} concepts", header, rows, digits=2)
 
 
-def maintenance(folder: Path) -> None:
-    rows = []
-    for count in MAINTAINED_IMAGES:
-        with Index.open(synthetic.shared_index(count)) as index:
-            backup = _seconds(index.backup, folder / str(count))
-        with Index.open(folder / str(count)) as index:
-            times = _seconds(index.verify), backup, _seconds(index.compact)
-            rows.append((f"{count:,}", index.info().bytes // 10**6, *times))
-    report.table("Seconds for maintenance", ("images", "MB", "verify", "backup", "compact"), rows, digits=2)
-
-
-def _seconds(call: Callable[..., object], *arguments: object) -> float:
-    began = time.perf_counter()
-    call(*arguments)
-    return time.perf_counter() - began
-
-
 def _log_bytes(index: Index) -> int:
     log = Table.LOG.prefix, Table.ENTRIES.prefix
     with index._engine.read() as view:
@@ -101,7 +82,6 @@ TRIALS: dict[str, Callable[[Path], None]] = {
     "threads": crowded,
     "flips": flipped,
     "growth": growth,
-    "maintenance": maintenance,
 }
 
 if __name__ == "__main__":

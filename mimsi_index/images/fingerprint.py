@@ -14,6 +14,7 @@ _SAME_PIXELS = 2
 _FLAT = 1.0  # in the units of `_detail`; rounding alone stays below it
 _SAME_WHOLE = 0.6
 _SAME_CROPPED = 0.66  # higher, because trying many crops finds chance matches
+_SAME_OUTLINE = 0.76  # on a plain ground, different things in one pose look much alike
 _VIVID = 40
 _CUTS = np.array([cut for cut in product(range(7), repeat=2) if sum(cut) <= 6]) * 0.05  # off each end of an axis
 _NUDGES = np.array(list(product(range(-2, 3), repeat=2))) * 0.0125
@@ -40,9 +41,8 @@ def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
     quarter turns, mirroring and most crops that keep 75 % of each side. Costs a few milliseconds at most.
     """
     (first, first_color), (second, second_color) = _parts(old), _parts(new)
-    if (
-        len({old[_BYTES:], new[_BYTES:]} - {b""}) == 2
-    ):  # another exposure of the same view, unless only the clock was set
+    capture_times = {old[_BYTES:], new[_BYTES:]} - {b""}
+    if len(capture_times) == 2:  # another exposure of the same view, unless only the clock was set
         return bool(np.abs(first - second).max() <= _SAME_PIXELS)
     if _is_flat(first) or _is_flat(second):
         return bool(np.percentile(np.abs(first - second), 95) <= 12 and np.abs(first_color - second_color).max() <= 8)
@@ -50,9 +50,12 @@ def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
         return False
     if in_place:
         return bool(unit(_detail(second)) @ unit(_detail(first)) >= _SAME_WHOLE)
-    if (_turns(second) @ unit(_detail(first))).max() >= _SAME_WHOLE:
+    whole, cropped = (
+        (_SAME_OUTLINE,) * 2 if _is_cut_out(first) and _is_cut_out(second) else (_SAME_WHOLE, _SAME_CROPPED)
+    )
+    if (_turns(second) @ unit(_detail(first))).max() >= whole:
         return True
-    return max(_crop_likeness(first, second), _crop_likeness(second, first)) >= _SAME_CROPPED
+    return max(_crop_likeness(first, second), _crop_likeness(second, first)) >= cropped
 
 
 def _parts(data: bytes) -> tuple[Matrix, Vector]:
@@ -65,6 +68,12 @@ def _is_flat(picture: Matrix) -> bool:
     """Whether it is one colour, a gradient or stripes, and so has no pattern to compare."""
     contrast = np.ptp(picture)
     return bool(contrast < 1.5 or _detail(picture * (255 / contrast)).std() < _FLAT)
+
+
+def _is_cut_out(picture: Matrix) -> bool:
+    """Whether it shows something on a plain ground, as a drawing or a product photograph does."""
+    ground = np.median(np.r_[picture[0], picture[-1], picture[:, 0], picture[:, -1]])
+    return bool((np.abs(picture - ground) <= 0.1 * np.ptp(picture)).mean() > 0.5)
 
 
 def _detail(pictures: Matrix) -> Matrix:
