@@ -6,6 +6,7 @@ import re
 import string
 import unicodedata
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
@@ -37,7 +38,7 @@ class Words:
     def __init__(self, folder: Path) -> None:
         spec = Tokenizer.from_str((folder / TOKENIZER).read_text("utf-8"))
         # Both majors are in use: tokenizers 1 encodes only once compiled, and hosts with transformers must have 0.x.
-        self._tokenizer = getattr(spec, "compile", lambda: spec)()
+        self._tokenizer: Any = getattr(spec, "compile", lambda: spec)()
         self._embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
 
     def rows(self, text: str) -> Matrix:
