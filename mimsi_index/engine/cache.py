@@ -18,6 +18,10 @@ class Cache:
         self._shelves: dict[str, OrderedDict[Hashable, tuple[Any, Any]]] = {}
         self._lock = threading.Lock()
 
+    def clear(self) -> None:
+        """Let go of mapped files now, even if a traceback still holds a view. Takes no lock, so a forked child may."""
+        self._shelves = {}
+
     def get(self, shelf: str, key: Hashable = None) -> tuple[Any, Any]:
         """The stamp and the value, or (None, None)."""
         with self._lock:

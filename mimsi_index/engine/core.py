@@ -52,7 +52,7 @@ class Engine:
 
     def close(self) -> None:
         self._close()
-        self._cache = Cache(None)
+        self._cache.clear()
 
     @property
     def store(self) -> Store:
@@ -108,6 +108,7 @@ class Engine:
         owner = txn.origin, os.getpid()  # a forked child must not wait for locks that its parent's threads held
         cache = self._cache
         if cache.owner != owner:
+            cache.clear()
             cache = self._cache = Cache(owner)
         return View(self, txn, cache, writing)
 
