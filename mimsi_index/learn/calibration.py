@@ -10,7 +10,7 @@ import numpy as np
 from mimsi_index.arrays import Mask, Vector
 
 _WIDEST_LOGIT = 12.0  # keeps predictions apart from people's 0 and 1, and from each other, in float32
-_TEXT_SLOPE, _TEXT_MIDDLE = 1.3, 4.5
+_TEXT_SLOPE, _TEXT_MIDDLE = 1.3, 4.2
 _SLOPE = 10.0
 _ANCHORS, _ANCHOR_WEIGHTS = np.array([-5.0, -1.0, 2.0]), np.array([100.0, 6.0, 6.0])
 _BEND = 5.0
