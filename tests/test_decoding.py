@@ -238,12 +238,16 @@ if sys.platform == "linux":
     subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", script, tmp_path / "wide.jpg"], check=True)
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF", "JPEG", "WEBP", "AVIF", "GIF"])
-def test_the_hosts_pixel_limit_applies_to_the_host_alone(monkeypatch, format):
-    data = saved(picture().convert("P" if format == "TIFF" else "RGB"), format)
+@pytest.mark.parametrize(
+    ("format", "mode"),
+    [("PNG", "RGBA"), ("TIFF", "P"), *((format, "RGB") for format in ("PNG", "TIFF", "JPEG", "WEBP", "AVIF", "GIF"))],
+)
+def test_the_hosts_pixel_limit_applies_to_the_host_alone(monkeypatch, format, mode):
+    data = saved(picture().convert(mode), format)
     expected = decode(data, box=(0, 0, 0.5, 1))
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
-    assert difference(decode(data, box=(0, 0, 0.5, 1)), expected) < 1
+    found = decode(data, box=(0, 0, 0.5, 1))
+    assert found.size == (48, 64) and difference(found, expected) < 1
     with pytest.raises(Image.DecompressionBombError):
         Image.open(io.BytesIO(data))
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from mimsi_index.arrays import Mask, Matrix, unit
 from mimsi_index.encoders import Encoder, TextEncoder, named
+from mimsi_index.learn.alpha import average_precision
 from tools import datasets, report
-from tools.quality import average_precision, corel_index
+from tools.quality import corel_index
 
 
 class Figures(NamedTuple):

@@ -17,8 +17,9 @@ import numpy as np
 from mimsi_index import Index
 from mimsi_index.arrays import NO_ROWS, Mask, Matrix, Rows, Vector, unit
 from mimsi_index.encoders import TextEncoder, named
+from mimsi_index.learn.alpha import average_precision
 from tools import datasets, report
-from tools.quality import average_precision, corel_index
+from tools.quality import corel_index
 
 WEAK_NEGATIVES = 100
 WRONG = 0.09

@@ -1,4 +1,4 @@
-"""What the learner's benchmarks share: a scratch index of Corel-5k, and average precision."""
+"""What the learner's benchmarks share: a scratch index of Corel-5k."""
 
 from __future__ import annotations
 
@@ -8,10 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mimsi_index import Index
-from mimsi_index.arrays import Mask, Matrix, Vector
+from mimsi_index.arrays import Matrix
 from mimsi_index.encoders import CenteredTextEncoder, Encoder, named
 from tools import datasets
 
@@ -37,9 +35,3 @@ def corel_index(encoder: Encoder | str) -> Iterator[Index]:
         datasets.fresh_index(Path(folder) / "corel.mimsi", datasets.corel5k(), model) as index,
     ):
         yield index
-
-
-def average_precision(scores: Vector, truth: Mask) -> float:
-    """Non-interpolated. Ties go to the earlier image."""
-    ranks = np.flatnonzero(truth[np.argsort(-scores, kind="stable")]) + 1
-    return float((np.arange(1, len(ranks) + 1) / ranks).mean())

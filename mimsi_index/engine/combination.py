@@ -10,6 +10,7 @@ import numpy as np
 from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, unit
 from mimsi_index.engine import nearby, ranking
 from mimsi_index.engine.ranking import Taught
+from mimsi_index.engine.scoring import leaders
 from mimsi_index.engine.scoring.rankings import Learned, probabilities
 from mimsi_index.engine.view import View
 from mimsi_index.neighbors import exact
@@ -17,7 +18,6 @@ from mimsi_index.neighbors.graph import EXACT_LIMIT
 from mimsi_index.results import Box
 
 _CANDIDATES = 1024
-_LEADERS = 32
 _BEAM = 64
 _WALKS = 6
 _AGAINST = np.float32(0.5)  # an unwanted term only has to be absent, so it turns the search less
@@ -59,7 +59,7 @@ class Combined:
         seeds = [rows[:count] for rows in (reduce(np.intersect1d, certain), *certain)]
         for term, own in zip(self._wanted, certain, strict=True):
             unjudged = ranking.without(self._view, allowed, own)
-            seeds.append(term.top(_LEADERS if isinstance(term, Learned) else count, unjudged)[0])
+            seeds.append(term.top(leaders.COUNT if isinstance(term, Learned) else count, unjudged)[0])
         if directions := _directions(self._wanted):
             direction = np.sum(directions, axis=0) - _AGAINST * np.sum(_directions(self._unwanted), axis=0)
             seeds.append(nearby.leaders(self._view, direction.astype(np.float32), count, allowed))

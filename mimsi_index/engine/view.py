@@ -121,20 +121,13 @@ class View:
     @property
     def space(self) -> Space:
         """The statistics frozen by the last refresh. Needs an image in the index."""
-        return self.cached("space", None, self.space_stamp, self._stored_space)
+        return self.cached(
+            "space", None, self.space_stamp, lambda: self.txn.load(Space, Table.FROZEN, SPACE) or self.fit_space()
+        )
 
     def embedded(self, rows: Rows) -> Matrix:
         """`space.embed` of live rows, through the handle's cache."""
         return self.cached("embedded", None, self.space_stamp, EmbeddedImages).get(self, rows)
-
-    def _stored_space(self) -> Space:
-        """An erasure drops the stored statistics; the first call that needs them stores new ones for everybody."""
-        space = self.txn.load(Space, Table.FROZEN, SPACE)
-        if space is None:
-            space = self.fit_space()
-            if self.header.refreshed_count:
-                self.keep(Table.FROZEN, SPACE, space)
-        return space
 
     def _changed(self, journal: Table, since: int, latest: int) -> Rows | None:
         if since >= latest:

@@ -20,6 +20,7 @@ from mimsi_index.neighbors import exact
 COUNT = 32
 _POOL = 1024
 _MOST_ARRIVALS = 256
+_MOST_HINTS = 16 * COUNT  # they pile up while answers come in and nobody searches
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,17 @@ def after_answers(
     scorer: Scorer, earlier: Leaders | None, changed: Rows, shift: fitting.Shift | None
 ) -> Leaders | None:
     """What the last leaders are worth after some rows' answers changed. `shift` is given if the model was revised."""
-    if earlier is None or len(changed) > fitting.MOST_REVISED:
+    if earlier is None:
         return None
-    around = np.union1d(frontier.around_answers(scorer, changed), changed)
+
+    def newcomers() -> Rows:
+        return np.setdiff1d(np.concatenate([frontier.around_answers(scorer, changed), changed]), earlier.rows)
+
     if shift is not None and earlier.floor is not None and earlier.stamp == stamp(scorer.view):
-        return _refilled(scorer, earlier, shift(earlier.rows), np.setdiff1d(around, earlier.rows))
-    return Leaders(np.union1d(earlier.rows, around).astype(np.int32)) if len(changed) <= COUNT else None
+        return _refilled(scorer, earlier, shift(earlier.rows), newcomers())
+    if len(changed) > COUNT:
+        return None
+    return Leaders(np.union1d(earlier.rows, newcomers()).astype(np.int32)[-_MOST_HINTS:])
 
 
 def _refilled(scorer: Scorer, pool: Leaders, shift: Vector | int, fresh: Rows) -> Leaders | None:
