@@ -1,4 +1,4 @@
-"""The time of every public method and command that works on stored vectors, at a small and a large size.
+"""The time of the public methods and commands, at a small and a large size.
 
 python -m tools.methods [SIZE...]
 """
@@ -13,12 +13,17 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mimsi_index import Index
+import numpy as np
+import tifffile
+
+from mimsi_index import Index, Tiling
 from tools import datasets, synthetic
 from tools.report import table
+from tools.rescan import Pixels
 
 Case = tuple[str, Callable[[int], object]]
 _REPEATS = 5
+_TILE = 8
 _ONCE_FROM = 0.5  # seconds; a slower call is not repeated
 
 
@@ -81,7 +86,26 @@ def methods(index: Index, folder: Path, tags: list[str]) -> Iterator[Case]:
     yield "compact", lambda i: index.compact()
     yield "remove, purge", lambda i: index.remove(990 + i, purge=True)
     yield "forget", lambda i: (index.feedback(tag, i, user=f"user {i}"), index.forget(f"user {i}"))
+    yield "forget_concept", lambda i: index.forget_concept(tags[50 + i])
     yield "refresh", lambda i: index.refresh()
+
+
+def on_pictures(index: Index, folder: Path, size: int) -> Iterator[Case]:
+    """On the tiles of one scene, with an encoder that costs next to nothing."""
+    scene, random = folder / "scene.tif", np.random.default_rng(0)
+    tifffile.imwrite(scene, random.integers(1, 256, (size // 50 * _TILE, 50 * _TILE, 3), np.uint8), tile=(64, 64))
+    index.add(scene, tiles=Tiling(_TILE, overlap=0))
+    ids = index.tiles(scene)
+    yield "scenes, scene_size", lambda i: (index.scenes(), index.scene_size(scene))
+    yield "tiles", lambda i: index.tiles(scene)
+    yield "tiles_at", lambda i: index.tiles_at(scene, 10 * i, 10 * i)
+    yield "thumbnail of a tile", lambda i: index.thumbnail(ids[i])
+    land = index.create_clusters("land", {"a": ids[0], "b": ids[1]})
+    yield "clusters: memberships, 1,000", lambda i: land.memberships(ids[:1000])
+    yield "clusters: raster, after an answer", lambda i: (land.feedback("a", ids[2 + i]), land.raster())
+    yield "clusters: add_class, remove_class", lambda i: (land.add_class("c", ids[9]), land.remove_class("c"))
+    yield "reencode", lambda i: index.reencode(type("Other", (Pixels,), {"identity": f"other/{i}"})())
+    yield "add_images, one", lambda i: index.add_images(f"new {i}", [random.integers(0, 256, (8, 8, 3), np.uint8)])
 
 
 def commands(path: Path, tags: list[str]) -> Iterator[Case]:
@@ -119,7 +143,9 @@ def measure(size: int) -> dict[str, float]:
             tags = synthetic.teach(index, size)
             index.warm()
             cases = itertools.chain(methods(index, folder, tags), commands(index.path, tags))
-            return {title: timed(call) for title, call in cases}
+            times = {title: timed(call) for title, call in cases}
+        with Index.create(folder / "tiles", Pixels()) as index:
+            return times | {title: timed(call) for title, call in on_pictures(index, folder, size)}
 
 
 def main() -> None:
