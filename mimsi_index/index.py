@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from mimsi_index.arrays import Metric
 from mimsi_index.encoders import Encoder
-from mimsi_index.engine import opening
-from mimsi_index.engine.core import Options
+from mimsi_index.engine.snapshots import opening
+from mimsi_index.engine.snapshots.engine import Options
 from mimsi_index.interface.adding import Adding
 from mimsi_index.interface.clustering import Clustering
 from mimsi_index.interface.exchanging import Exchanging

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from mimsi_index.encoders import Encoder
-    from mimsi_index.engine.files.reencoding import ReencodeReport
+    from mimsi_index.engine.sources.reencoding import ReencodeReport
     from mimsi_index.images import Source
     from mimsi_index.images.tiling import Tiling
     from mimsi_index.interface.images import Metadata, OnExisting
@@ -45,7 +45,7 @@ class Adding(Handle):
 
         Pictures are encoded on `threads` threads, or else on `executor`, at most `in_flight` at a time.
         """
-        from mimsi_index.engine.files import adding, work
+        from mimsi_index.engine.sources import adding, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
         return adding.add(
@@ -69,7 +69,7 @@ class Adding(Handle):
         No path is stored. A known id gets the new vectors and keeps its judgments. An unreadable picture is listed
         by id in the report's `skipped`; if all are unreadable, `UnreadableImage` is raised. The rest is as for `add`.
         """
-        from mimsi_index.engine.files import in_memory, work
+        from mimsi_index.engine.sources import in_memory, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
         return in_memory.add_images(self._engine, workers, ids, images, metadata, on_existing)
@@ -89,21 +89,21 @@ class Adding(Handle):
         The old vectors serve until all new ones are stored, and an interrupted call resumes. An image whose picture
         is out of reach leaves the index, and returns with its judgments when it is added again.
         """
-        from mimsi_index.engine.files import reencoding, work
+        from mimsi_index.engine.sources import reencoding, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
         return reencoding.reencode(self._engine, workers, encoder, dict(encoder_options or {}))
 
     def scenes(self) -> list[Path]:
         """The files that are in the index as tiles."""
-        from mimsi_index.engine.files import tiles
+        from mimsi_index.engine.catalog import tiles
 
         with self._engine.read() as view:
             return tiles.scene_paths(view)
 
     def scene_size(self, scene: FilePath) -> tuple[int, int]:
         """A scene's width and height in pixels."""
-        from mimsi_index.engine.files import tiles
+        from mimsi_index.engine.catalog import tiles
 
         with self._engine.read() as view:
             width, height = tiles.look_of(view, scene).size
@@ -111,7 +111,7 @@ class Adding(Handle):
 
     def tiles(self, scene: FilePath) -> list[str]:
         """The ids of a scene's tiles, row by row from the top left."""
-        from mimsi_index.engine.files import tiles
+        from mimsi_index.engine.catalog import tiles
 
         with self._engine.read() as view:
             return view.ids(tiles.of_path(view, scene)[0])
@@ -121,7 +121,7 @@ class Adding(Handle):
 
         The point is in pixels from the top left or, with `on_map`, in a GeoTIFF's own coordinates.
         """
-        from mimsi_index.engine.files import tiles
+        from mimsi_index.engine.catalog import tiles
 
         with self._engine.read() as view:
             return view.ids(tiles.covering(view, scene, x, y, on_map))

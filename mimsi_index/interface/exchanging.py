@@ -7,13 +7,15 @@ from collections.abc import Iterable
 from typing import IO, TYPE_CHECKING, Literal, Self
 
 from mimsi_index.encoders import Encoder
-from mimsi_index.engine import checks, opening, upkeep
-from mimsi_index.engine.core import Options
+from mimsi_index.engine import checks
+from mimsi_index.engine.retrieval import upkeep
+from mimsi_index.engine.snapshots import opening
+from mimsi_index.engine.snapshots.engine import Options
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Progress, Where
 
 if TYPE_CHECKING:
-    from mimsi_index.engine.exchange.reports import ExportReport, LabelReport, SidecarReport, TableReport
+    from mimsi_index.engine.transfer.reports import ExportReport, LabelReport, SidecarReport, TableReport
 
 File = str | os.PathLike[str]
 TableFormat = Literal["csv", "tsv", "jsonl"]
@@ -41,8 +43,8 @@ class Exchanging(Handle):
         `complete` is as for `label`. `concept` names what a table of images, or of images and answers, is about.
         The arguments after it settle what a table leaves in doubt; the error then says which one to pass.
         """
-        from mimsi_index.engine.exchange import labelling
-        from mimsi_index.exchange.labels import Hints
+        from mimsi_index.engine.transfer import labelling
+        from mimsi_index.formats.labels import Hints
 
         image, answer = (None if own is None else str(own) for own in (image_column, answer_column))
         hints = Hints(encoding, image, [*map(str, checks.several(columns))], answer, separator, concept)
@@ -64,7 +66,7 @@ class Exchanging(Handle):
 
         The file's extension chooses the format. Hidden concepts are never written.
         """
-        from mimsi_index.engine.exchange import tables_out
+        from mimsi_index.engine.transfer import tables_out
 
         with self._engine.read() as view:
             return tables_out.export_tags(view, target, format, overwrite, where, k, min_score, progress)
@@ -84,7 +86,7 @@ class Exchanging(Handle):
 
         A hidden concept is written only if it is named. `implied=False` leaves out the negatives of `complete`.
         """
-        from mimsi_index.engine.exchange import tables_out
+        from mimsi_index.engine.transfer import tables_out
 
         with self._engine.read() as view:
             return tables_out.export_answers(view, target, format, overwrite, where, concepts, implied, progress)
@@ -104,15 +106,15 @@ class Exchanging(Handle):
         A sidecar keeps all else that it holds. A predicted keyword ends in "(predicted)". A new sidecar is called
         photo.jpg.xmp or, with `naming="stem"`, photo.xmp unless another file has that stem.
         """
-        from mimsi_index.engine.exchange import sidecars_out
+        from mimsi_index.engine.transfer import sidecars_out
 
         with self._engine.read() as view:
             return sidecars_out.export(view, folder, naming, where, k, min_score, progress)
 
     def export(self, target: File, *, overwrite: bool = False, progress: Progress | None = None) -> ExportReport:
         """Write all the facts of the index to a ZIP file that `Index.import_from` reads. Others may write meanwhile."""
-        from mimsi_index.engine.exchange import facts_out
-        from mimsi_index.exchange import drafts
+        from mimsi_index.engine.transfer import facts_out
+        from mimsi_index.formats import drafts
 
         with self._engine.read() as view:
             return facts_out.export(view, drafts.named(target), overwrite, progress)
@@ -125,8 +127,8 @@ class Exchanging(Handle):
 
         Pass `encoder` as for `open`. A damaged export raises `Damaged` and leaves nothing behind.
         """
-        from mimsi_index.engine.exchange import facts_in
-        from mimsi_index.exchange import drafts
+        from mimsi_index.engine.transfer import facts_in
+        from mimsi_index.formats import drafts
 
         facts_in.restore(drafts.named(export), drafts.named(path).resolve(), progress)
         engine = opening.connect(path, Options(), encoder)

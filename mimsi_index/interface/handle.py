@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mimsi_index.engine import checks, refs
-from mimsi_index.engine.core import Engine
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import refs
+from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Hits, Ref
 
@@ -24,7 +25,7 @@ class Handle:
 
         With `scene`, the whole scene that a tile is cut from.
         """
-        from mimsi_index.engine.files import pictures
+        from mimsi_index.engine.sources import pictures
 
         with self._engine.read() as view:
             (record,) = view.records([refs.row(view, ref)])

@@ -10,8 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mimsi_index.arrays import Matrix
-from mimsi_index.engine import catalog, checks, erasure, filters, ingest, upkeep
-from mimsi_index.engine.refs import find, rows
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import catalog
+from mimsi_index.engine.catalog.refs import find, rows
+from mimsi_index.engine.queries import filters
+from mimsi_index.engine.retrieval import upkeep
+from mimsi_index.engine.sources import ingest
+from mimsi_index.engine.teaching import erasure
 from mimsi_index.errors import InvalidInput
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import AddReport, IndexedImage, Ref, Refs, Where

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from mimsi_index.engine import maintenance, verification
+from mimsi_index.engine.maintenance import maintenance, verification
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Info
 from mimsi_index.store import copies

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from mimsi_index.arrays import Vector
-from mimsi_index.engine import annotation, evaluation, explanation, suggestion
+from mimsi_index.engine.queries import annotation, evaluation, explanation, suggestion
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Evaluation, Explanation, Hits, Ref, Refs, Tag, Where
 

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from mimsi_index.arrays import Vector
-from mimsi_index.engine import lnp, prototypes, ranking, subjects
+from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.methods import prototypes, ranking
+from mimsi_index.engine.methods.lnp import lnp
 from mimsi_index.errors import InvalidInput
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Box

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from mimsi_index.engine import search
+from mimsi_index.engine.queries import search
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Box, Hits, Where
 

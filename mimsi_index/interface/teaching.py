@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
-from mimsi_index.engine import concepts, erasure, log, subjects, teaching
+from mimsi_index.engine.judgments import log, subjects
+from mimsi_index.engine.teaching import concepts, erasure, teaching
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Box, Concept, Judgment, Receipt, Ref, Refs
 

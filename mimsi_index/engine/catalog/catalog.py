@@ -1,0 +1,140 @@
+"""Images as facts: storing, changing, removing and reading back their records and vectors."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mimsi_index.arrays import Bags, Features, Matrix, Rows
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import refs
+from mimsi_index.engine.snapshots.view import View
+from mimsi_index.errors import InvalidInput
+from mimsi_index.results import IndexedImage, Ref, Refs
+from mimsi_index.store import EncoderRecord, ImageRecord, Table
+
+
+def register(view: View, records: Sequence[ImageRecord]) -> list[int]:
+    """Store records under their ids, giving each new id a row. Returns the rows."""
+    header, txn = view.header, view.txn
+    keys = [record.id.encode() for record in records]
+    row_of, new = dict(zip(keys, txn.get_many(Table.IDS, keys), strict=True)), {}
+    for key, row in row_of.items():
+        if row is None:
+            row_of[key] = new[key] = header.rows
+            header.rows += 1
+    txn.put_many(Table.IDS, new)
+    rows = [row_of[key] for key in keys]
+    put_records(view, dict(zip(rows, records, strict=True)))
+    return rows
+
+
+def put_records(view: View, records: Mapping[int, ImageRecord | None]) -> None:
+    if records:
+        view.txn.put_records(records)
+        _note(view, Table.RECORD_CHANGES, list(records))
+        view.header.records_at = view.header.generation
+
+
+def put_features(view: View, rows: Sequence[int], features: Features, boxes: Matrix | None = None) -> None:
+    """Give registered rows checked vectors (unit ones under "cosine"), which makes them live."""
+    if rows:
+        encoder = view.header.encoder
+        fitted = fit_to(encoder, features, view.engine.path)
+        view.txn.put_features(encoder, rows, fitted.vectors, fitted.bags, boxes)
+        if view.header.next_encoder is not None:  # an unfinished reencode must do these again
+            view.txn.delete_features(view.header.next_encoder.slot, rows)
+        set_live(view, rows, True)
+
+
+def fit_to(encoder: EncoderRecord, features: Features, path: Path) -> Features:
+    """Check features against the shape of an index's vectors, which the first ones fix."""
+    vectors, bags = features.vectors, features.bags
+    dimension, region_dimension = vectors.shape[1], 0 if bags is None else bags.regions.shape[1]
+    if not encoder.dimension:
+        encoder.dimension, encoder.region_dimension = dimension, region_dimension
+    if dimension != encoder.dimension:
+        raise InvalidInput(
+            f"{path.name} holds {encoder.dimension}-d vectors, but these have {dimension} dimensions. "
+            "Use the encoder the index was built with."
+        )
+    if bags is None and encoder.region_dimension == dimension:
+        return Features(vectors, Bags(vectors, np.arange(len(vectors) + 1)))  # the whole image as its one region
+    if region_dimension != encoder.region_dimension:
+        held, given = (
+            f"bags of {d}-d regions" if d else "no bags" for d in (encoder.region_dimension, region_dimension)
+        )
+        raise InvalidInput(f"{path.name} holds {held}, but these images have {given}. Pass the same kind for all.")
+    return features
+
+
+def set_live(view: View, rows: Sequence[int], value: bool) -> None:
+    header = view.header
+    live = view.txn.live()
+    live[rows] = value
+    view.txn.put_live(live)
+    header.count = int(np.count_nonzero(live))
+    header.churn += len(rows)
+    header.vectors_at = header.generation
+    _note(view, Table.VECTOR_CHANGES, rows)
+
+
+def remove(view: View, rows: Rows) -> None:
+    """Take images out. Their records stay, without paths, so that they can return to their judgments."""
+    header, unique = view.header, np.unique(rows).tolist()
+    if not unique:
+        return
+    records = dict(zip(unique, view.records(unique), strict=True))
+    if any(record.paths or record.digest for record in records.values()):
+        from mimsi_index.engine.catalog.paths import forget_paths
+
+        forget_paths(view, records)
+    for record in records.values():
+        record.paths = []
+    put_records(view, records)
+    for encoder in filter(None, (header.encoder, header.next_encoder)):
+        view.txn.delete_features(encoder.slot, unique)
+    set_live(view, unique, False)
+
+
+def update(view: View, images: Refs, metadata: Any) -> None:
+    """Merge metadata into the images' own. A value of None deletes its name."""
+    rows = refs.rows(view, images).tolist()
+    records = dict(zip(rows, view.records(rows), strict=True))
+    for row, change in zip(rows, checks.metadata_each(metadata, len(rows)), strict=True):
+        merged = records[row].metadata | (change or {})
+        kept = {key: value for key, value in merged.items() if value is not None or key not in (change or {})}
+        records[row].metadata = checks.metadata(kept)
+    put_records(view, records)
+
+
+def get(view: View, ref: Ref) -> IndexedImage:
+    rows = refs.rows(view, [ref])
+    (record,), features = view.records(rows), view.features(rows)
+    paths = [as_path(path) for path in record.paths]
+    bag, boxes = (None, None) if features.bags is None else (features.bags.regions, view.txn.boxes(rows)[0])
+    return IndexedImage(
+        record.id,
+        paths,
+        features.vectors[0],
+        bag,
+        boxes if boxes is not None and boxes.any() else None,
+        record.metadata,
+        paths[0] if record.window and paths else None,
+        tuple(record.window) if record.window else None,
+    )
+
+
+def as_path(stored: bytes) -> Path:
+    return Path(os.fsdecode(stored))
+
+
+def _note(view: View, journal: Table, rows: Sequence[int]) -> None:
+    generation = view.header.generation
+    earlier = view.txn.get(journal, generation)
+    noted = np.array(rows, np.int32)
+    view.txn.put(journal, generation, noted if earlier is None else np.concatenate([earlier, noted]))

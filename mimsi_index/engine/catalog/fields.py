@@ -1,0 +1,133 @@
+"""One metadata field across the index, in a form that numpy can filter."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mimsi_index.arrays import Mask, Rows, chunks
+from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.store import ImageRecord, Table
+
+FOLDER, SCENE = "$folder", "$scene"
+_FEWEST_PATCHED = 2048  # changed records are read on top of a stored field up to this, or a 64th of the index
+_STORED_FROM = 2048  # a smaller index is scanned in a few milliseconds
+
+
+@dataclass(frozen=True)
+class Field:
+    """The field's distinct values, and a (row, value) pair for each time it has one. A list gives several pairs."""
+
+    values: list[Any]
+    rows: NDArray[np.int32]
+    codes: NDArray[np.int32]
+    generation: int
+
+    @functools.cached_property
+    def _code_of(self) -> dict[Hashable, int]:
+        return {value: code for code, value in enumerate(self.values)}
+
+    @functools.cached_property
+    def _numbers(self) -> NDArray[np.longdouble]:
+        return np.array([v if isinstance(v, int | float) else np.nan for v in self.values], np.longdouble)
+
+    @functools.cached_property
+    def _texts(self) -> tuple[NDArray[Any], Mask]:
+        is_text = np.array([isinstance(value, str) for value in self.values], bool)
+        return np.array([v if isinstance(v, str) else "" for v in self.values], np.dtypes.StringDType()), is_text
+
+    @functools.cached_property
+    def _by_value(self) -> tuple[Rows, Rows]:
+        order = np.argsort(self.codes, kind="stable")
+        return self.rows[order].astype(np.int64), np.searchsorted(self.codes[order], np.arange(len(self.values) + 1))
+
+    def equal_to_any(self, wanted: Iterable[Any]) -> Rows:
+        """Costs O(rows returned)."""
+        rows, starts = self._by_value
+        codes = [code for value in wanted if (code := self._code_of.get(_comparable(value))) is not None]
+        return np.concatenate([rows[:0], *(rows[starts[code] : starts[code + 1]] for code in codes)])
+
+    def within(self, bounds: list[tuple[Callable[[Any, Any], Any], Any]]) -> Rows:
+        """Rows with a value that passes every comparison. Numbers compare with numbers only, and text with text."""
+        passing = np.ones(len(self.values), bool)
+        for compare, bound in bounds:
+            if isinstance(bound, str):
+                passing &= compare(self._texts[0], bound) & self._texts[1]
+            else:
+                passing &= compare(self._numbers, np.longdouble(bound))
+        return self._having(passing)
+
+    def matching(self, test: Callable[[Any], bool]) -> Rows:
+        return self._having(np.array([test(value) for value in self.values], bool))
+
+    def _having(self, passing: Mask) -> Rows:
+        return self.rows.compress(passing.take(self.codes)).astype(np.int64)
+
+
+def select(view: View, name: str, choose: Callable[[Field], Rows]) -> Mask:
+    """The rows that `choose` picks from the current state of a field. Removed rows may be among them."""
+    base, changed = _base(view, name)
+    mask = np.zeros(view.header.rows, bool)
+    mask[choose(base)] = True
+    if len(changed):
+        stamp = base.generation, view.header.records_at
+        mask[changed] = False
+        mask[choose(view.cached("changed fields", name, stamp, lambda: _scan(view, name, changed), 64))] = True
+    return mask
+
+
+def values_of(record: ImageRecord, name: str) -> list[Hashable]:
+    """A dotted name is looked up whole first, then as a path through nested mappings."""
+    if name == FOLDER:
+        return [os.path.dirname(path) for path in record.paths]  # noqa: PTH120 (bytes, and a million of them)
+    if name == SCENE:
+        return list(record.paths) if record.scene else []
+    value = record.metadata.get(name)
+    if value is None and "." in name:
+        value = record.metadata
+        for key in name.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+    return [_comparable(item) for item in (value if isinstance(value, list) else [value]) if item is not None]
+
+
+def group_of(record: ImageRecord, name: str) -> Hashable:
+    """What the images of one group share: a field's value, their folder or their scene. None is no group."""
+    return record.scene if name == SCENE else tuple(values_of(record, name)) or None
+
+
+def _comparable(value: Any) -> Hashable:
+    """True and False become bytes, which no metadata holds, so that they do not equal 1 and 0."""
+    return repr(value).encode() if isinstance(value, bool | dict | list) else value
+
+
+def _base(view: View, name: str) -> tuple[Field, Rows]:
+    """A field as of some generation, and the rows whose records have changed since."""
+    header, key = view.header, hashlib.blake2b(name.encode(), digest_size=16).digest()
+    erased_at, field = view.cache.get("fields", name)
+    if erased_at != header.erased_at or field.generation > header.generation:
+        field = view.txn.load(Field, Table.FIELDS, key)
+    changed = None if field is None else view.changed_records(field.generation)
+    if changed is None or len(changed) > max(_FEWEST_PATCHED, header.count // 64):
+        field, changed = _scan(view, name, view.live_rows()), np.empty(0, np.int64)
+        if header.count >= _STORED_FROM and len(field.rows):
+            view.keep(Table.FIELDS, key, field)
+    view.remember("fields", name, header.erased_at, field, 64)
+    return field, changed
+
+
+def _scan(view: View, name: str, rows: Rows) -> Field:
+    code_of: dict[Hashable, int] = {}
+    owners, codes = [], []
+    for part in chunks(rows[view.live[rows]], CHUNK):
+        for row, record in zip(part.tolist(), view.records(part), strict=True):
+            for value in values_of(record, name):
+                owners.append(row)
+                codes.append(code_of.setdefault(value, len(code_of)))
+    return Field(list(code_of), np.array(owners, np.int32), np.array(codes, np.int32), view.header.generation)

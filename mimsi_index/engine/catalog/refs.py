@@ -1,0 +1,43 @@
+"""From ids and paths to rows."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from mimsi_index.arrays import Rows
+from mimsi_index.engine import checks
+from mimsi_index.engine.snapshots.view import View
+from mimsi_index.errors import NotFound
+from mimsi_index.results import Ref, Refs
+from mimsi_index.store import Table
+
+
+def find(view: View, ref: Ref, *, removed: bool = False) -> int | None:
+    """The row of an image in the index or, if `removed`, of one that was."""
+    if isinstance(ref, os.PathLike):
+        from mimsi_index.engine.catalog.paths import row_of_path
+
+        row = row_of_path(view, Path(ref))
+    else:
+        row = view.txn.get(Table.IDS, checks.image_id(ref).encode())
+    return row if row is not None and (removed or view.live[row]) else None
+
+
+def row(view: View, ref: Ref, *, removed: bool = False) -> int:
+    found = find(view, ref, removed=removed)
+    if found is not None:
+        return found
+    index = view.engine.path.name
+    if isinstance(ref, os.PathLike):
+        raise NotFound(f"{ref} is not in {index}. Add it first.")
+    if find(view, ref, removed=True) is not None:
+        raise NotFound(f"The image {ref!r} was removed from {index}. Add it again first.")
+    raise NotFound(f"{index} has no image with the id {ref!r}. To name a file, pass a Path.")
+
+
+def rows(view: View, refs: Refs | None, *, removed: bool = False) -> Rows:
+    """In the order given, repeats included."""
+    return np.array([row(view, ref, removed=removed) for ref in checks.several(refs)], np.int64)

@@ -1,0 +1,172 @@
+"""The first paper's second graph: images linked by how near their bags come to the concepts' prototypes.
+
+It is built when a concept first needs it. Its prototypes then stay frozen until a refresh, or until a fifth of the
+answers behind them have changed; its links follow the images.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mimsi_index.arrays import Bags, Links, Matrix, Rows, chunks, positions_in
+from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.methods import prototypes
+from mimsi_index.engine.methods.prototypes import FOLDS
+from mimsi_index.engine.retrieval import graph
+from mimsi_index.engine.snapshots.recall import Slot
+from mimsi_index.engine.snapshots.view import CHUNK, NEIGHBORS, View
+from mimsi_index.learn.manhattan import l1_distances
+from mimsi_index.learn.prototypes import prototype_distances
+from mimsi_index.neighbors import exact
+from mimsi_index.neighbors.graph import neighborhoods
+from mimsi_index.store import Subject, Table
+
+WHOLE = FOLDS  # in place of a fold's number: no answer is held out
+MOST_PROTOTYPES = 100
+DRIFT = 0.2  # the share of answers that may change before what was fitted to them is fitted again
+_MOST_PATCHED = 256
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The prototypes of m concepts, fitted once without each fold and once on all answers.
+
+    `choices` is (FOLDS + 1, m) positions in `regions`, -1 where a fold holds all of a concept's positives.
+    """
+
+    built_at: int
+    concepts: list[int]
+    regions: Matrix
+    choices: Rows
+    yes: Rows  # a key for each positive answer, ascending
+    no: int
+
+    def vectors(self, fold: int) -> Matrix:
+        return self.regions[self.choices[fold][self.choices[fold] >= 0]]
+
+
+@dataclass(frozen=True)
+class Layer:
+    """The graph under one fold's prototypes. It covers the live `rows`, and `neighbors` are positions among them."""
+
+    built_at: int
+    vectors_at: int
+    rows: NDArray[np.int32]
+    points: Matrix  # Eq. 5
+    neighbors: NDArray[np.int32]
+    weights: Matrix
+    reach: Matrix  # the distance to the last neighbour
+
+    @property
+    def links(self) -> Links:
+        return Links(self.neighbors, self.weights)
+
+
+def basis(view: View, *, in_full: bool = False) -> Basis | None:
+    """None in an index without bags, and while no concept has a relevant image."""
+    header = view.header
+    if not header.encoder.region_dimension:
+        return None
+
+    def holds(stored: Basis) -> bool:
+        if stored.built_at >= max(header.subjects_at, header.vectors_at):
+            return stored.built_at <= header.generation
+        stamp = stored.built_at, header.subjects_at, header.vectors_at
+        return not in_full and not view.cached("drifted", None, stamp, lambda: _drifted(view, stored))
+
+    slot = Slot(view, Basis, Table.SHARED, b"prototypes")
+    if stored := slot.get(holds):
+        return stored
+    chosen = _best_supported(view)
+    return slot.put(_fitted(view, chosen)) if chosen else None
+
+
+def layer(view: View, under: Basis, fold: int = WHOLE) -> Layer:
+    """Patched from the stored layer if few images have changed since."""
+    now = view.header.vectors_at
+    slot = Slot(view, Layer, Table.SHARED, (b"prototype graph", fold))
+    old = slot.get(lambda stored: stored.built_at == under.built_at and stored.vectors_at <= now)
+    if old is not None and old.vectors_at == now:
+        return old
+    rows, changed = view.live_rows(), None if old is None else view.changed_vectors(old.vectors_at)
+    if old is None or changed is None or len(changed) > _MOST_PATCHED or min(len(old.rows), len(rows)) <= NEIGHBORS:
+        points = _mapped(view, rows, under.vectors(fold))
+        neighbors = neighborhoods(points, NEIGHBORS, "l1").neighbors
+        built = graph.weighted(np.arange(len(rows)), points, np.arange(len(rows)), neighbors, "l1")
+        weights, reach = built.links.weights, -built.closeness[:, -1]
+    else:
+        points, neighbors, weights, reach = _patched(view, old, rows, changed, under.vectors(fold))
+    return slot.put(Layer(under.built_at, now, rows.astype("i4"), points, neighbors.astype("i4"), weights, reach))
+
+
+def place(under: Basis, whole: Layer, bags: Bags) -> tuple[Matrix, Rows]:
+    """For one outside image: its (1, m) point, and the (1, k) positions of its neighbours."""
+    point = prototype_distances(bags, under.vectors(WHOLE))
+    return point, exact.best(exact.closeness(point[0], whole.points, "l1"), NEIGHBORS)[None]
+
+
+def _best_supported(view: View) -> list[Subject]:
+    """The concepts that use "lnp" and then the other tags, each by their number of relevant images."""
+    ranked = [
+        (concept.settings.get("method") != "lnp", -count, subjects.canonical(concept.name), concept)
+        for concept in subjects.every(view, subjects.CONCEPT)
+        if concept.settings.get("method") == "lnp" or not concept.hidden
+        if (count := np.count_nonzero(prototypes.judged(view, concept).relevant))
+    ]
+    return [entry[-1] for entry in sorted(ranked, key=lambda entry: entry[:-1])[:MOST_PROTOTYPES]]
+
+
+def _tally(view: View, concepts: list[Subject]) -> tuple[Rows, int]:
+    standing = {concept.number: prototypes.judged(view, concept) for concept in concepts}
+    yes = np.concatenate([own.rows[own.relevant] + (number << 32) for number, own in standing.items()])
+    return np.sort(yes), sum(len(own.rows) for own in standing.values()) - len(yes)
+
+
+def _drifted(view: View, stored: Basis) -> bool:
+    chosen = _best_supported(view)
+    if not chosen or any(own.settings.get("method") == "lnp" and own.number not in stored.concepts for own in chosen):
+        return True
+    yes, no = _tally(view, chosen)
+    moved = len(np.setxor1d(yes, stored.yes, assume_unique=True))
+    return moved > DRIFT * len(stored.yes) or abs(no - stored.no) > DRIFT * stored.no
+
+
+def _fitted(view: View, concepts: list[Subject]) -> Basis:
+    found = prototypes.gather(view, concepts, prototypes.EXACT_IMAGES)
+    known = (prototypes.lots(view, found.rows) % FOLDS)[:, None, None] != np.arange(FOLDS + 1)[:, None]
+    positive, negative = ((own[:, None] & known).reshape(len(own), -1) for own in (found.positive, found.negative))
+    best = found.densest(positive, negative, view.engine.threads)
+    distinct = np.unique(best[best >= 0])
+    choices = np.where(best >= 0, np.searchsorted(distinct, best), -1).reshape(FOLDS + 1, -1)
+    numbers = [concept.number for concept in concepts]
+    return Basis(view.header.generation, numbers, found.bags.regions[distinct], choices, *_tally(view, concepts))
+
+
+def _mapped(view: View, rows: Rows, vectors: Matrix) -> Matrix:
+    points = np.empty((len(rows), len(vectors)), np.float32)
+    for part, target in zip(chunks(rows, CHUNK), chunks(points, CHUNK), strict=True):
+        bags = view.txn.bags(part)
+        assert bags is not None
+        target[:] = prototype_distances(bags, vectors)
+    return points
+
+
+def _patched(view: View, old: Layer, rows: Rows, changed: Rows, vectors: Matrix) -> tuple[Matrix, Rows, Matrix, Matrix]:
+    """Search again for the changed images, those that linked to one, and those that one has come near."""
+    before, arrived = positions_in(old.rows, rows)[0], positions_in(changed, rows)[1]
+    points, weights, reach = old.points[before], old.weights[before], old.reach[before]
+    points[arrived] = _mapped(view, rows[arrived], vectors)
+    linked = old.rows[old.neighbors[before]]
+    neighbors = np.searchsorted(rows, linked)
+    stale = arrived | positions_in(changed, linked)[1].any(1)
+    for newcomers in chunks(points[arrived], 16):
+        stale |= l1_distances(newcomers, points).min(0) < reach
+    own = np.flatnonzero(stale)
+    near = exact.nearest(points[own], points, NEIGHBORS + 1, "l1")
+    neighbors[own] = np.take_along_axis(near, np.argsort(near == own[:, None], axis=1, kind="stable")[:, :-1], 1)
+    built = graph.weighted(np.arange(len(rows)), points, own, neighbors[own], "l1")
+    weights[own], reach[own] = built.links.weights, -built.closeness[:, -1]
+    return points, neighbors, weights, reach

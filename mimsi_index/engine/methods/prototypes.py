@@ -1,0 +1,146 @@
+"""A concept's prototype: the region that its relevant images share and the others lack."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from xxhash import xxh3_64_intdigest
+
+from mimsi_index.arrays import NO_ROWS, Bags, Mask, Matrix, Rows, offsets_of, positions_in
+from mimsi_index.engine.judgments import verdicts
+from mimsi_index.engine.queries import examples
+from mimsi_index.engine.snapshots.recall import Slot
+from mimsi_index.engine.snapshots.view import View
+from mimsi_index.learn.prototypes import prototype_regions, sigma_of
+from mimsi_index.store import Subject, Table
+
+FOLDS = 5
+EXACT_IMAGES = 8192  # the search is quadratic in the judged images, so beyond this it takes a sample
+_QUICK_IMAGES = 96
+
+
+@dataclass(frozen=True)
+class Region:
+    """A concept's prototype, as a row and a place in that row's bag."""
+
+    changed_at: int
+    vectors_at: int
+    row: int
+    place: int
+
+
+@dataclass(frozen=True)
+class Examples:
+    """n bags, and as (n, m) masks the answers of m concepts about them. An answer about a box is a bag of its own."""
+
+    bags: Bags
+    rows: Rows  # each bag's image
+    places: Rows  # where each bag starts in its image's whole bag
+    positive: Mask
+    negative: Mask
+
+    def densest(self, positive: Mask, negative: Mask | Matrix, threads: int) -> Rows:
+        return prototype_regions(self.bags, positive, negative, sigma_of(self.bags), threads)
+
+
+def judged(view: View, subject: Subject) -> verdicts.Verdicts:
+    """The verdicts on live images."""
+    standing = verdicts.verdicts(view, subject)
+    live = view.live[standing.rows]
+    return verdicts.Verdicts(standing.rows[live], standing.relevant[live], standing.sources[live])
+
+
+def lots(view: View, rows: Rows) -> Rows:
+    """A random number for each row that depends on its id alone, so that samples and folds survive a rebuild."""
+
+    def draw() -> Rows:
+        return np.array([xxh3_64_intdigest(name.encode()) >> 1 for name in view.ids(rows)], np.int64)
+
+    return view.cached("lots", None, rows.tobytes(), draw)
+
+
+def current(view: View, subject: Subject) -> Region:
+    """Needs an index with bags and a live relevant image. Exact for "lnp"; otherwise the cost is bounded."""
+    header = view.header
+
+    def holds(region: Region) -> bool:
+        changed = view.changed_vectors(region.vectors_at)
+        if region.changed_at != subject.changed_at or region.vectors_at > header.vectors_at or changed is None:
+            return False
+        return not positions_in(verdicts.verdicts(view, subject).rows, changed)[1].any()
+
+    slot = Slot(view, Region, Table.STATES, (subject.number, b"prototype"))
+    if stored := slot.get(holds):
+        return stored
+    exact = subject.settings.get("method") == "lnp"
+    background = NO_ROWS if exact else _background(view, subject)
+    found = gather(view, [subject], EXACT_IMAGES if exact else _QUICK_IMAGES, background)
+    # Some of the background may show the concept, so all of it weighs no more than the positives.
+    doubt = min(1, np.count_nonzero(found.positive) / max(1, len(background)))
+    negative = found.negative * np.where(np.isin(found.rows, background), doubt, 1)[:, None]
+    (position,) = found.densest(found.positive, negative, view.engine.threads)
+    bag = np.searchsorted(found.bags.offsets, position, "right") - 1
+    place = found.places[bag] + position - found.bags.offsets[bag]
+    return slot.put(Region(subject.changed_at, header.vectors_at, int(found.rows[bag]), int(place)))
+
+
+def gather(view: View, concepts: Sequence[Subject], most: int, background: Rows = NO_ROWS) -> Examples:
+    """The concepts' judged bags, or a sample of about `most` of them. `background` rows count as negatives."""
+    standing = [judged(view, concept) for concept in concepts]
+    rows = np.unique(np.concatenate([background, *(own.rows for own in standing)]))
+    answers = np.zeros((len(rows), len(concepts)), np.int8)
+    answers[np.searchsorted(rows, background)] = -1
+    for column, own in zip(answers.T, standing, strict=True):
+        column[np.searchsorted(rows, own.rows)] = np.where(own.relevant, 1, -1)
+    boxed = _boxed(view, concepts, standing, max(1, most // (2 * len(concepts))))
+    pointed = np.zeros((len(boxed), len(concepts)), np.int8)
+    for own_answers, (row, _, column) in zip(pointed, boxed.tolist(), strict=True):
+        at = np.searchsorted(rows, row), column
+        own_answers[column], answers[at] = answers[at], 0
+    order = np.argsort(lots(view, rows))
+    order = order[_sample(answers[order], most)]
+    whole, pointed_at = view.txn.bags(rows[order]), view.txn.bags(boxed[:, 0])
+    assert whole is not None and pointed_at is not None
+    regions = np.concatenate([pointed_at.regions[pointed_at.offsets[:-1] + boxed[:, 1]], whole.regions])
+    answers = np.concatenate([pointed, answers[order]])
+    return Examples(
+        Bags(regions, offsets_of(np.concatenate([np.ones(len(boxed), np.int64), whole.sizes]))),
+        np.concatenate([boxed[:, 0], rows[order]]),
+        np.concatenate([boxed[:, 1], np.zeros(len(order), np.int64)]),
+        answers > 0,
+        answers < 0,
+    )
+
+
+def _sample(answers: Rows, most: int) -> Mask:
+    """All answered rows of (n, m) signs or, if there are too many, the first of each sign in each column."""
+    answered = np.count_nonzero(answers, axis=1) > 0
+    if np.count_nonzero(answered) <= most:
+        return answered
+    kept, each = np.zeros(len(answers), bool), max(1, most // (2 * answers.shape[1]))
+    for column in answers.T:
+        kept[np.flatnonzero(column > 0)[:each]] = kept[np.flatnonzero(column < 0)[:each]] = True
+    return kept
+
+
+def _boxed(view: View, concepts: Sequence[Subject], standing: Sequence[verdicts.Verdicts], each: int) -> Rows:
+    """For each concept's latest answers about a box: the row, the region that overlaps the box most, the column."""
+    found = []
+    for column, (concept, own) in enumerate(zip(concepts, standing, strict=True)):
+        given = verdicts.answers(view, concept)
+        sources = np.sort(own.sources[np.isin(own.rows, [row for _, row in given.boxes])]).tolist()
+        for source, box in [(source, box) for source in sources if (box := verdicts.box_of(given, source))][-each:]:
+            overlaps = examples.overlaps(view.txn.boxes(given.rows[[source]])[0], box)
+            if overlaps.any():
+                found.append((given.rows[source], overlaps.argmax(), column))
+    return np.array(found, np.int64).reshape(-1, 3)
+
+
+def _background(view: View, subject: Subject) -> Rows:
+    """Unjudged rows to stand in for missing negatives; without any, the prototype would be the commonest backdrop."""
+    standing, rows = judged(view, subject), view.live_rows()
+    missing = max(0, _QUICK_IMAGES // 2 - int((~standing.relevant).sum()))
+    drawn = np.random.default_rng(0).choice(rows, min(missing, len(rows)), replace=False)
+    return drawn[~positions_in(standing.rows, drawn)[1]]

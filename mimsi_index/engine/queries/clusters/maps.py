@@ -1,0 +1,34 @@
+"""The class raster of a tiled scene."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mimsi_index.engine.judgments.definition import Definition
+from mimsi_index.engine.methods.assignment import Assignment
+from mimsi_index.engine.snapshots.view import View
+from mimsi_index.errors import InvalidInput, NotFound
+
+if TYPE_CHECKING:
+    from mimsi_index.formats.raster import ClassRaster
+
+
+def raster(view: View, own: Definition, scene: str | os.PathLike[str] | None) -> ClassRaster:
+    from mimsi_index.engine.catalog import tiles
+    from mimsi_index.formats.raster import ClassRaster
+
+    index = view.engine.path.name
+    if scene is None:
+        scenes = tiles.scene_paths(view)
+        if not scenes:
+            raise NotFound(f"{index} holds no tiled scene. Add one with tiles= (--tile) first.")
+        if len(scenes) > 1:
+            raise InvalidInput(f"{index} holds {len(scenes)} scenes. Name one, such as {scenes[0]}.")
+        scene = scenes[0]
+    rows, windows = tiles.of_path(view, scene)
+    if not len(rows):
+        raise NotFound(f"Every tile of {scene} was removed from {index}. Add it again first.")
+    path, memberships = Path(scene).expanduser().absolute(), Assignment(view, own).memberships(rows)
+    return ClassRaster.of_tiles(path, tuple(own.names), windows, memberships)

@@ -1,0 +1,78 @@
+"""The members of a class that are most in doubt, found with bounded work."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, chunks, positions_in
+from mimsi_index.engine.judgments.definition import Definition
+from mimsi_index.engine.judgments.standing import Standing
+from mimsi_index.engine.methods.assignment import Assignment, leading
+from mimsi_index.engine.methods.auto.classes import Learned
+from mimsi_index.engine.methods.sample import SIZE, sample
+from mimsi_index.engine.retrieval import nearby
+from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.learn import classifier
+from mimsi_index.neighbors import exact
+
+_EXACT_UP_TO = 2 * SIZE
+_NEWEST = SIZE // 4
+_CHOICE = 3  # times k: the most doubtful members, among which the default learner picks varied ones
+_NEAR = 16  # times k: the rows to take from around a rare class's examples
+_SCANNED = 512  # times k: the rows to pass over in search of its last members
+
+
+def doubtful(view: View, own: Definition, column: int, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
+    """Up to k allowed members that have no answer for the class, most doubtful first, and their memberships."""
+    assignment = Assignment(view, own)
+    judged, learned = assignment.judged, assignment.scorer if isinstance(assignment.scorer, Learned) else None
+    answered = judged.rows[judged.yes[:, column] | judged.no[:, column]]
+    rows, shares, doubts = [NO_ROWS], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
+    for batch in _batches(view, allowed, judged, column, k):
+        for part in filter(len, batch):
+            scores = assignment.scorer.scores(part)
+            likely = assignment.favours(scores, column) | positions_in(judged.rows, part)[1]
+            part, scores = part[likely], scores[likely]
+            memberships = assignment.memberships(part, scores)
+            members = (leading(memberships)[0] == column) & ~positions_in(answered, part)[1]
+            rows.append(part[members])
+            shares.append(memberships[members, column])
+            doubts.append(-(classifier.margins(memberships[members]) if learned else scores[members, column]))
+        if sum(map(len, rows)) >= k:
+            break
+    found, doubt = np.concatenate(rows), np.concatenate(doubts)
+    order = exact.best(doubt, _CHOICE * k)
+    if learned and k < len(order) <= SIZE // 4:
+        order = order[classifier.varied(learned.points(found[order]), -doubt[order], k)]
+    return found[order[:k]], np.concatenate(shares)[order[:k]]
+
+
+def _batches(view: View, allowed: Mask | None, judged: Standing, column: int, k: int) -> Iterator[list[Rows]]:
+    """Allowed rows to look at, each once, for as long as members are lacking.
+
+    First come the sample, the newest images, and others that change with each receipt and grow with the answers,
+    which use up the sample's doubts. Then the rows near the class's examples, and then random ones.
+    """
+    drawn, mask = sample(view), view.live if allowed is None else allowed
+    sampled, changed = drawn.rows[mask[drawn.rows]], view.changed_vectors(drawn.generation)
+    assert changed is not None
+    random = np.random.default_rng(view.header.receipts)
+    if allowed is None and view.header.count > _EXACT_UP_TO:
+        others = random.integers(len(mask), size=min(len(judged.rows) // 4, SIZE // 4))
+    elif len(others := np.flatnonzero(mask)) > _EXACT_UP_TO:
+        others = random.choice(others, SIZE - len(sampled), replace=False)
+    others = np.union1d(others, changed[-_NEWEST:])
+    others = others[mask[others] & ~positions_in(sampled, others)[1]]
+    yield [sampled, *chunks(others, CHUNK)]
+    remaining = mask.copy()
+    remaining[sampled] = remaining[others] = False
+    examples = judged.rows[judged.yes[:, column]][:SIZE]
+    if len(examples) and remaining.any():
+        near = nearby.nearest(view, view.txn.vectors(examples).mean(0), _NEAR * k, remaining)[0]
+        yield list(chunks(np.sort(near), CHUNK))
+        remaining[near] = False
+    rest = np.flatnonzero(remaining)
+    rest = random.choice(rest, min(_SCANNED * k, len(rest)), replace=False)
+    yield from ([np.sort(part)] for part in chunks(rest, CHUNK))

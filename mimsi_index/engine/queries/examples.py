@@ -1,0 +1,129 @@
+"""What `like=` names: an indexed image, an outside picture or a vector, whole or cut to a box."""
+
+from __future__ import annotations
+
+import dataclasses
+import numbers
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mimsi_index.arrays import Bags, Features, Matrix
+from mimsi_index.encoders import Encoding
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import catalog, refs
+from mimsi_index.engine.retrieval import nearby
+from mimsi_index.engine.snapshots.view import View
+from mimsi_index.engine.sources import ingest
+from mimsi_index.errors import InvalidInput, NotFound
+from mimsi_index.results import Box
+
+
+@dataclasses.dataclass(frozen=True)
+class Example:
+    """One image's features. `row` is set if it is an indexed image, whole."""
+
+    features: Features
+    row: int | None = None
+    boxes: Matrix | None = None
+    is_region: bool = False  # one stored region stands in for a crop
+
+
+def listed(like: Any) -> list[Any]:
+    """One example or several, as a list. A flat sequence of floats is one vector."""
+    if like is None:
+        return []
+    if isinstance(like, list | tuple) and not (like and any(isinstance(v, float | np.floating) for v in like)):
+        return list(like)
+    return [like]
+
+
+def resolve(view: View, like: Any, box: Box | None = None) -> Example:
+    is_ref = isinstance(like, str | numbers.Integral | os.PathLike)
+    row = refs.find(view, like) if isinstance(like, os.PathLike) else refs.row(view, like) if is_ref else None  # type: ignore[arg-type]
+    if row is not None:
+        return _indexed(view, row, box)
+    if isinstance(like, os.PathLike):
+        like = Path(like).expanduser()
+        if not like.exists():
+            raise NotFound(f"{like} is not in {view.engine.path.name}, and there is no such file.")
+    elif isinstance(like, list | tuple | Encoding) or (isinstance(like, np.ndarray) and _is_vector(view, like)):
+        if box is not None:
+            raise InvalidInput("A vector has no box. Pass a picture or an indexed image with box=.")
+        return _given(view, like) if isinstance(like, Encoding) else _vector(view, like)
+    return _encoded(view, like, box)
+
+
+def whole(view: View, examples: Sequence[Example]) -> Features:
+    """The examples in the shape of the index's images. A bare vector borrows the bag of the image nearest to it."""
+    encoder, parts = view.header.encoder, []
+    for features in (example.features for example in examples):
+        if features.bags is None and encoder.region_dimension:
+            nearest = nearby.nearest(view, features.vectors[0], 1)[0]
+            features = Features(features.vectors, view.txn.bags(nearest)) if len(nearest) else features
+        parts.append(features)
+    return Features.join(parts)
+
+
+def _is_vector(view: View, array: np.ndarray) -> bool:
+    return array.ndim < 2 or array.shape == (1, view.header.encoder.dimension)
+
+
+def _vector(view: View, values: Any) -> Example:
+    encoder = view.header.encoder
+    row = values.reshape(1, -1) if isinstance(values, np.ndarray) else [values]
+    vectors = checks.matrix(row, '"like"', normalize=encoder.metric == "cosine")
+    if encoder.dimension and vectors.shape[1] != encoder.dimension:
+        raise InvalidInput(
+            f'{view.engine.path.name} holds {encoder.dimension}-d vectors, but "like" has {vectors.shape[1]} '
+            "dimensions. Use the encoder the index was built with."
+        )
+    return Example(Features(vectors))
+
+
+def _encoded(view: View, source: Any, box: Box | None) -> Example:
+    from mimsi_index import images
+
+    encoder = view.engine.encoder(view.header.encoder)
+    picture = images.decode(source, encoder.size, box=box)
+    return _given(view, encoder.encode(picture))
+
+
+def _given(view: View, encoding: Encoding) -> Example:
+    record = dataclasses.replace(view.header.encoder)  # the first vectors fix the shape, and these are not stored
+    features, boxes = ingest.from_encodings([encoding], record.metric)
+    if features.bags is None or not record.region_dimension:
+        return _vector(view, features.vectors)
+    return Example(catalog.fit_to(record, features, view.engine.path), None, boxes)
+
+
+def _indexed(view: View, row: int, box: Box | None) -> Example:
+    """With a box: the crop encoded afresh if the picture can be had, else the stored region that overlaps it most."""
+    rows = np.array([row])
+    features = view.features(rows)
+    if box is None:
+        return Example(features, row)
+    from mimsi_index.engine.sources import pictures
+
+    try:
+        if view.header.encoder.name == "vectors":
+            raise InvalidInput("That image has no region outlines to cut a box from. Add it with bags= and boxes=.")
+        view.engine.encoder(view.header.encoder)
+        return _encoded(view, pictures.source(view.engine, view.records(rows)[0]), box)
+    except (InvalidInput, NotFound):
+        if features.bags is None or not (outlines := view.txn.boxes(rows)[0]).any():
+            raise
+    region = features.bags.regions[[overlaps(outlines, box).argmax()]]
+    fits = region.shape == features.vectors.shape
+    return Example(Features(region if fits else features.vectors, Bags.of([region])), is_region=True)
+
+
+def overlaps(outlines: Matrix, box: Box) -> Matrix:
+    """The intersection over union of (n, 4) boxes with one box."""
+    sides = np.minimum(outlines[:, 2:], box[2:]) - np.maximum(outlines[:, :2], box[:2])
+    shared = sides.clip(0).prod(1)
+    areas = (outlines[:, 2:] - outlines[:, :2]).prod(1) + (box[2] - box[0]) * (box[3] - box[1])
+    return shared / (areas - shared)

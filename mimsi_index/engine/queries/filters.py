@@ -1,0 +1,140 @@
+"""`where=`: a mapping of conditions, evaluated to a mask over rows."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mimsi_index.arrays import Mask
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import fields, refs
+from mimsi_index.engine.snapshots.view import View
+from mimsi_index.errors import InvalidInput
+
+_COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+_OPERATORS = ("$eq", "$ne", "$in", "$nin", "$exists", *_COMPARISONS)
+_MAX_DEPTH = 32
+_CACHED_CONDITIONS = 16  # paging and teaching repeat a filter
+
+
+def allowed(view: View, where: Any) -> Mask | None:
+    """The live rows that pass, or None if there is no filter."""
+    if where is None or (isinstance(where, Mapping) and not where):
+        return None
+    return _all(view, where, view.live, 0)
+
+
+def _all(view: View, where: Any, among: Mask, depth: int) -> Mask:
+    """The rows of `among` that pass every condition of a mapping."""
+    if not isinstance(where, Mapping):
+        raise InvalidInput(f'A filter is a mapping such as {{"album": "zoo"}}, not {type(where).__name__}.')
+    if depth > _MAX_DEPTH:
+        raise InvalidInput(f"A filter may nest {_MAX_DEPTH} deep at most.")
+    # Concepts and clusters cost a model's score for each row, so they see only what the rest lets through.
+    for key in sorted(where, key=lambda key: key in ("$concept", "$cluster")):
+        among = among & _condition(view, checks.text(key, "A filter's field"), where[key], among, depth + 1)
+    return among
+
+
+def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mask:
+    if key in ("$and", "$or"):
+        if not isinstance(value, list | tuple):
+            raise InvalidInput(f"{key} takes a list of filters.")
+        passing = among if key == "$and" else np.zeros_like(among)
+        for part in value:
+            passing = _all(view, part, passing, depth) if key == "$and" else passing | _all(view, part, among, depth)
+        return passing
+    if key == "$not":
+        return ~_all(view, value, among, depth)
+    if key == fields.FOLDER:
+        return _in_folders(view, value)
+    if key == fields.SCENE:
+        return fields.select(view, key, lambda field: field.equal_to_any(_spellings(key, value)))
+    if key == "$id":
+        passing = np.zeros_like(among)
+        passing[[row for ref in checks.several(value) if (row := refs.find(view, ref)) is not None]] = True
+        return passing
+    if key == "$concept":
+        return _showing(view, value, among)
+    if key == "$cluster":
+        from mimsi_index.engine.queries import clusters
+
+        return clusters.members(view, value, among)
+    if key.startswith("$"):
+        raise InvalidInput(
+            f"A filter cannot start with {key}. "
+            "Use a field, $and, $or, $not, $folder, $scene, $id, $concept or $cluster."
+        )
+    if not isinstance(value, Mapping):
+        value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}
+    tests, stamp = checks.plain(value), (view.header.records_at, view.header.vectors_at)
+    return view.cached("conditions", (key, repr(tests)), stamp, lambda: _field(view, key, tests), _CACHED_CONDITIONS)
+
+
+def _field(view: View, name: str, tests: dict[str, Any]) -> Mask:
+    masks, bounds = [], []
+    for test, value in tests.items():
+        if test not in _OPERATORS:
+            raise InvalidInput(f"{test!r} is not an operator. For {name!r}, use one of {', '.join(_OPERATORS)}.")
+        if test in _COMPARISONS:
+            if isinstance(value, bool) or not isinstance(value, int | float | str):
+                raise InvalidInput(f"{test} compares {name!r} with a number, a date or text, not {value!r}.")
+            bounds.append((_COMPARISONS[test], value))
+        elif test == "$exists":
+            masks.append(_exists(view, name) == bool(value))
+        elif isinstance(value, list) != (test in ("$in", "$nin")):
+            raise InvalidInput(f"For {name!r}, $in and $nin take a list, and $eq and $ne take one value.")
+        else:
+            equal = _equal(view, name, value if isinstance(value, list) else [value])
+            masks.append(~equal if test in ("$ne", "$nin") else equal)
+    if bounds:
+        masks.append(fields.select(view, name, lambda field: field.within(bounds)))
+    if not masks:
+        raise InvalidInput(f"The filter on {name!r} is empty. Give a value or an operator.")
+    return masks[0] if len(masks) == 1 else np.logical_and.reduce(masks)
+
+
+def _equal(view: View, name: str, values: list[Any]) -> Mask:
+    equal = fields.select(view, name, lambda field: field.equal_to_any(values))
+    return equal | ~_exists(view, name) if None in values else equal
+
+
+def _exists(view: View, name: str) -> Mask:
+    return fields.select(view, name, lambda field: field.rows.astype(np.int64))
+
+
+def _spellings(key: str, paths: Any) -> set[bytes]:
+    """Each path as it may be stored: absolute, with and without its links followed."""
+    found = set()
+    for given in checks.several(paths):
+        if not isinstance(given, str | os.PathLike):
+            raise InvalidInput(f"{key} takes paths, not {given!r}.")
+        path = Path(given).expanduser()
+        found |= {os.fsencode(os.path.abspath(path)), os.fsencode(os.path.realpath(path))}  # noqa: PTH100
+    return found
+
+
+def _in_folders(view: View, folders: Any) -> Mask:
+    roots = _spellings(fields.FOLDER, folders)
+    separator = os.fsencode(os.sep)
+    prefixes = tuple(root.rstrip(separator) + separator for root in roots)
+    return fields.select(view, fields.FOLDER, lambda f: f.matching(lambda own: (own + separator).startswith(prefixes)))
+
+
+def _showing(view: View, value: Any, among: Mask) -> Mask:
+    """Takes a name, names, or {name: lowest score}."""
+    from mimsi_index.engine.methods.auto import rankings
+
+    for name, lowest in (value if isinstance(value, Mapping) else dict.fromkeys(checks.several(value))).items():
+        ranking = rankings.for_name(view, name)
+        rows = np.flatnonzero(among)
+        among = np.zeros_like(among)
+        if len(rows):
+            bar = ranking.threshold if lowest is None else checks.number(lowest, name)
+            among[rows] = rankings.remembered_scores(ranking, rows) >= bar
+    return among

@@ -1,0 +1,122 @@
+"""`query`: choose a ranking for what was asked, then filter, group and page it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, positions_in
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import fields
+from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.methods import auto, ranking
+from mimsi_index.engine.methods.ranking import Ranking, Taught
+from mimsi_index.engine.queries import clusters, examples, filters, similarity
+from mimsi_index.engine.queries.combination import Combined
+from mimsi_index.engine.snapshots.view import View
+from mimsi_index.errors import InvalidInput
+from mimsi_index.results import Box, Hits
+
+
+@dataclass(slots=True)
+class Query:
+    """The arguments of `Index.query`."""
+
+    text: str | None
+    k: int
+    like: Any
+    box: Box | None
+    unlike: Any
+    all_of: Any
+    none_of: Any
+    where: Any
+    unjudged: bool
+    min_score: float | None
+    offset: int
+    group_by: str | None
+    per_group: int
+    measure: str | None
+    within: str | None
+
+
+def search(view: View, query: Query) -> Hits:
+    offset = checks.count(query.offset, "offset")
+    end = min(offset + checks.count(query.k), view.header.count)
+    lowest = None if query.min_score is None else checks.number(query.min_score, "min_score")
+    allowed = filters.allowed(view, query.where)
+    box = None if query.box is None else checks.box(query.box)
+    liked = [examples.resolve(view, like, box) for like in examples.listed(query.like)]
+    names = ([] if query.text is None else [query.text]) + checks.several(query.all_of)
+    if not names and not liked:
+        raise InvalidInput("There is nothing to search for. Give text, or an example with like=.")
+    if len(liked) != 1 and (box, query.measure, query.within) != (None, None, None):
+        raise InvalidInput("box=, measure= and within= apply to one example. Give exactly one with like=.")
+    if not view.header.count:
+        return Hits()
+    if query.within is not None:
+        allowed = clusters.beside(view, query.within, liked[0], view.live if allowed is None else allowed)
+    chosen, terms = _choose(view, query, names, liked)
+    if query.unjudged:
+        allowed = ranking.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
+    rows, scores = chosen.top(end, allowed) if query.group_by is None else _grouped(view, query, chosen, end, allowed)
+    page = offset + np.argsort(-scores[offset:end], kind="stable")  # a ranking found in tiers is sorted within each
+    page = page if lowest is None else page[scores[page] >= lowest]
+    rows, scores = rows[page], scores[page]
+    judgments = None
+    if terms:  # a hit that was judged for the first term can only be relevant
+        judgments = [judged or None for judged in positions_in(terms[0].judged, rows)[1].tolist()]
+    return ranking.hits(view, rows, scores, chosen.regions(rows), judgments)
+
+
+def _choose(view: View, query: Query, names: list[str], liked: list[examples.Example]) -> tuple[Ranking, list[Taught]]:
+    """The ranking, and the taught rankings of the things it looks for."""
+    unliked = [examples.resolve(view, unlike) for unlike in examples.listed(query.unlike)]
+    wanted = [auto.for_name(view, name) for name in names]
+    unwanted = [auto.for_name(view, name) for name in checks.several(query.none_of)]
+    alone = len(liked) == 1 and not (wanted or unwanted or unliked)
+    if query.measure is not None:
+        if not alone:
+            raise InvalidInput("measure= compares with one example. Leave out the text and the other terms.")
+        emphasis = None if query.within is None else clusters.emphasis(view, query.within, liked[0])
+        return similarity.Measured(view, liked[0], query.measure, emphasis), []
+    taught = None
+    if len(liked) == 1 and liked[0].row is not None and not unliked:
+        taught = subjects.find(view, subjects.EXAMPLE, str(liked[0].row))
+    if taught is not None:
+        wanted.append(auto.for_subject(view, taught))
+    elif alone:
+        by_region = query.box is not None and liked[0].features.bags is not None
+        return (similarity.SimilarRegion if by_region else similarity.Similar)(view, liked[0]), []
+    elif liked:
+        relevant = np.arange(len(liked) + len(unliked)) < len(liked)
+        wanted.append(auto.for_examples(view, examples.whole(view, liked + unliked), relevant))
+    elif unliked:
+        unwanted.append(auto.for_examples(view, examples.whole(view, unliked), np.ones(len(unliked), bool)))
+    return (wanted[0] if len(wanted) == 1 and not unwanted else Combined(view, wanted, unwanted)), wanted
+
+
+def _grouped(view: View, query: Query, chosen: Ranking, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
+    """The best k with at most `per_group` of a group. An image in no group always counts."""
+    name, most = checks.text(query.group_by, "group_by"), checks.count(query.per_group, "per_group")
+    if not most:
+        raise InvalidInput("per_group must be 1 or more.")
+    taken: Counter[Any] = Counter()
+    rows: list[int] = []
+    scores: list[float] = []
+    count = 4 * k
+    while len(rows) < k:
+        found, found_scores = chosen.top(count, allowed)
+        for row, score, record in zip(found.tolist(), found_scores.tolist(), view.records(found), strict=True):
+            group = fields.group_of(record, name)
+            taken[group] += 1
+            if group is None or taken[group] <= most:
+                rows.append(row)
+                scores.append(score)
+        if len(found) < count:
+            break
+        allowed, count = ranking.without(view, allowed, found), 2 * count
+    order = np.argsort(-np.array(scores), kind="stable")[:k]
+    return np.array(rows, np.int64)[order], np.array(scores, np.float32)[order]

@@ -1,0 +1,106 @@
+"""The pixels of an indexed image: from its file, from its scene, or from the host's loader. Opens no transaction."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, cast
+
+from mimsi_index import images
+from mimsi_index.engine.catalog import catalog, identity
+from mimsi_index.engine.catalog.tiles import Look, Window
+from mimsi_index.engine.snapshots.engine import Engine
+from mimsi_index.errors import InvalidInput, NotFound
+from mimsi_index.results import Box
+from mimsi_index.store import ImageRecord
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from mimsi_index.images.scenes import Scene
+    from mimsi_index.images.tiling import Tiling
+
+# Each handle's latest scene that can only be decoded whole, which takes too long to repeat for every tile.
+_decoded: weakref.WeakKeyDictionary[Engine, tuple[bytes | None, Scene]] = weakref.WeakKeyDictionary()
+
+
+def thumbnail(engine: Engine, record: ImageRecord, side: int, box: Box | None = None) -> Image:
+    return images.thumbnail(source(engine, record), side, box=box)
+
+
+def overview(engine: Engine, record: ImageRecord, side: int, box: Box | None = None) -> Image:
+    """A thumbnail of the whole scene that a tile is cut from."""
+    if record.scene is None:
+        raise InvalidInput(f"The image {record.id!r} is not a tile, so it has no scene. Leave out scene=.")
+    with scene_of(engine, record) as (scene, look):
+        return images.thumbnail(scene.overview(2 * side, look.value_range), side, box=box)
+
+
+def source(engine: Engine, record: ImageRecord, *, edited: bool = True) -> images.Source:
+    """Never another picture that has taken the image's path; its own file after an edit only if `edited`."""
+    if record.scene is not None:
+        with scene_of(engine, record) as (scene, look):
+            return scene.picture(cast(Window, record.window), look.value_range)
+    path = _holding(record.paths, record.digest)
+    if path is None and edited:
+        path = next((path for path in record.paths if identity.shows(path, record.fingerprint)), None)
+    if path is not None:
+        return catalog.as_path(path)
+    if engine.options.loader is None:
+        raise _unreachable(record)
+    try:
+        loaded = engine.options.loader(record.id)
+    except (LookupError, OSError) as error:
+        raise NotFound(f"The loader has no picture for {record.id!r}: {error!r}.") from error
+    if loaded is None:
+        raise NotFound(f"The loader has no picture for {record.id!r}.")
+    return loaded
+
+
+@contextmanager
+def scene_of(engine: Engine, tile: ImageRecord) -> Iterator[tuple[Scene, Look]]:
+    """The scene of a tile, as it was when the tile was encoded."""
+    look = Look.unpack(cast(bytes, tile.fingerprint))
+    path = _holding(tile.paths, look.digest)
+    if path is None:
+        raise _unreachable(tile)
+    packed, scene = _decoded.get(engine, (None, None))
+    if scene is not None and packed == tile.fingerprint:
+        yield scene, look
+        return
+    left, _, right, _ = cast(Window, tile.window)
+    with opened(path, look.tiling(right - left)) as scene:
+        if scene.in_memory:
+            _decoded[engine] = tile.fingerprint, scene
+        yield scene, look
+
+
+@contextmanager
+def opened(path: bytes, tiling: Tiling, name: str | None = None) -> Iterator[Scene]:
+    """`name` is what an error calls the scene."""
+    from mimsi_index.images.formats import printable
+    from mimsi_index.images.quiet import reading
+    from mimsi_index.images.scenes import Scene
+
+    name = name or printable(os.fsdecode(path))
+    with reading(name):
+        stream = catalog.as_path(path).open("rb")
+    with stream:
+        yield Scene(stream, name, tiling)
+
+
+def _holding(paths: list[bytes], digest: bytes | None) -> bytes | None:
+    return next((path for path in paths if (found := identity.digest_at(path)) and digest in (None, found)), None)
+
+
+def _unreachable(record: ImageRecord) -> NotFound:
+    from mimsi_index.images.formats import printable
+
+    if record.paths:
+        path = printable(os.fsdecode(record.paths[0]))
+        return NotFound(f"{path} is missing or has changed since it was added. Add its folder again.")
+    if record.digest is not None:
+        return NotFound(f"Another picture has taken the path of {record.id!r}. Add the folder that holds it now.")
+    return NotFound(f"The image {record.id!r} has no file. Open the index with loader= to supply its picture.")

@@ -1,0 +1,112 @@
+"""All the facts of one snapshot, into an archive."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mimsi_index.arrays import Rows, chunks
+from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.engine.transfer.reports import ExportReport
+from mimsi_index.errors import InvalidInput
+from mimsi_index.formats import archive, tables
+from mimsi_index.results import Progress
+from mimsi_index.store import Entry, ImageRecord, LogRecord, Subject, Table
+
+ENCODER_FIELDS = ("name", "identity", "metric", "options", "text", "dimension", "region_dimension")
+OPAQUE_FIELDS = ("digest", "fingerprint", "scene")
+
+_VALUES_A_PART = 1 << 20  # of global vectors; the bags are some times as many
+
+
+def export(view: View, path: Path, overwrite: bool, progress: Progress | None) -> ExportReport:
+    if path.suffix.lower() in tables.FORMATS:
+        raise InvalidInput(
+            f"A whole index is exported as a .zip file. For {path.name}, export the tags or the answers."
+        )
+    header, encoder = view.header, view.header.encoder
+    size = min(CHUNK, _VALUES_A_PART // max(encoder.dimension, encoder.region_dimension, 1))
+    parts = list(chunks(np.arange(header.rows), size))
+    with archive.writing(path, overwrite) as out:
+        for number, rows in enumerate(parts):
+            _write_images(view, out, f"images/{number:06}", rows)
+            if progress:
+                progress(int(rows[-1]) + 1, header.rows)
+        out.lines("subjects.jsonl", _subjects(view))
+        receipts = out.lines("log.jsonl", _log(view))
+        out.manifest(
+            {
+                "encoder": {name: getattr(encoder, name) for name in ENCODER_FIELDS},
+                "settings": header.settings,
+                "parts": len(parts),
+                "images": header.count,
+                "receipts": receipts,
+                "next_image": header.rows,
+                "next_subject": header.subjects + 1,
+                "next_receipt": header.receipts + 1,
+            }
+        )
+    return ExportReport(header.count, receipts, path.stat().st_size)
+
+
+def _write_images(view: View, out: archive.Writer, folder: str, rows: Rows) -> None:
+    txn, live = view.txn, rows[view.live[rows]]
+    bags = txn.bags(live) if len(live) else None
+    sizes = dict(zip(live.tolist(), [0] * len(live) if bags is None else bags.sizes.tolist(), strict=True))
+    records = zip(rows.tolist(), txn.records(rows.tolist()), strict=True)
+    out.lines(f"{folder}/records.jsonl", (_image(row, own, sizes.get(row)) for row, own in records if own is not None))
+    if len(live):
+        vectors = txn.stored_vectors(live)
+        out.array(f"{folder}/vectors.npy", vectors)
+        if bags is not None:
+            out.array(f"{folder}/regions.npy", bags.regions.astype(vectors.dtype))
+            out.array(f"{folder}/boxes.npy", np.concatenate(txn.boxes(live)).astype(np.float32))
+
+
+def _image(row: int, record: ImageRecord, regions: int | None) -> dict[str, Any]:
+    line: dict[str, Any] = {"number": row, "id": record.id, "present": regions is not None}
+    more = {
+        "regions": regions,
+        "metadata": record.metadata,
+        "paths": [path.decode(errors="surrogateescape") for path in record.paths],
+        "window": record.window,
+        **{name: value.hex() for name in OPAQUE_FIELDS if (value := getattr(record, name))},
+    }
+    return line | {name: value for name, value in more.items() if value}
+
+
+def _subjects(view: View) -> Iterator[dict[str, Any]]:
+    for number, subject in view.txn.numbered(Subject, Table.SUBJECTS):
+        text = view.txn.get(Table.TEXTS, number)
+        yield {"number": number, "kind": subject.kind, "first_name": subject.first_name, "text": text}
+
+
+def _log(view: View) -> Iterator[dict[str, Any]]:
+    txn = view.txn
+    for receipt, record in txn.numbered(LogRecord, Table.LOG):
+        entries = ((number, txn.load(Entry, Table.ENTRIES, (number, receipt))) for number in record.subjects)
+        yield {
+            "receipt": receipt,
+            "action": record.action,
+            "time": record.time,
+            "user": record.user,
+            "subjects": record.subjects,
+            "undoes": record.undoes,
+            "undone_by": txn.get(Table.UNDONE, receipt) or [],
+            "implied": None if record.implied is None else record.implied.tolist(),
+            "entries": [_entry(number, entry) for number, entry in entries if entry is not None],
+        }
+
+
+def _entry(subject: int, entry: Entry) -> dict[str, Any]:
+    answers = None if entry.answers is None else entry.answers.tolist()
+    return {
+        "subject": subject,
+        "settings": entry.settings,
+        "answers": answers,
+        "boxes": entry.boxes,
+        "complete": entry.complete,
+    }

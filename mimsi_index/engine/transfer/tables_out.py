@@ -1,0 +1,139 @@
+"""Tags and answers as tables, a row a label."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
+from datetime import UTC, datetime
+from typing import IO, Any
+
+import numpy as np
+
+from mimsi_index.arrays import Mask, chunks
+from mimsi_index.engine import checks
+from mimsi_index.engine.judgments import subjects, verdicts
+from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
+from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.engine.transfer import tags
+from mimsi_index.engine.transfer.reports import TableReport
+from mimsi_index.errors import InvalidInput
+from mimsi_index.formats import drafts, tables
+from mimsi_index.results import Box, Progress
+from mimsi_index.store import ImageRecord, LogRecord, Subject, Table
+
+Target = str | os.PathLike[str] | IO[bytes]
+
+_TAG_COLUMNS = ("id", "path", "concept", "score", "source", "region", "cluster_set", "window")
+_ANSWER_COLUMNS = ("id", "path", "concept", "answer", "implied", "region", "cluster_set", "window", "user", "time")
+_LEAST_DOUBT = 1e-4  # a rounded prediction must not read as 1 or 0, which only people give
+_NAMES_KEPT = 100_000
+
+
+def export_tags(
+    view: View,
+    target: Target,
+    kind: str | None,
+    overwrite: bool,
+    where: Any,
+    k: int,
+    min_score: float | None,
+    progress: Progress | None,
+) -> TableReport:
+    def batches() -> Iterator[list[tuple[Any, ...]]]:
+        for images in tags.tagged(view, tags.chosen_rows(view, where), k, min_score, progress):
+            rows = []
+            for _, record, own in images:
+                name, path, window = _named(record)
+                for tag in own:
+                    score = (
+                        1.0 if tag.source == "user" else min(max(round(tag.score, 4), _LEAST_DOUBT), 1 - _LEAST_DOUBT)
+                    )
+                    rows.append(
+                        (name, path, tag.concept, score, tag.source, _short(tag.region), tag.cluster_set, window)
+                    )
+            yield rows
+
+    return TableReport(_write(target, kind, overwrite, _TAG_COLUMNS, batches()), _hidden(view, []))
+
+
+def export_answers(
+    view: View,
+    target: Target,
+    kind: str | None,
+    overwrite: bool,
+    where: Any,
+    concepts: Any,
+    implied: bool,
+    progress: Progress | None,
+) -> TableReport:
+    chosen = tags.visible(view) if concepts is None else [_subject(view, name) for name in checks.several(concepts)]
+    batches = _answers(view, chosen, tags.chosen_rows(view, where), implied, progress)
+    return TableReport(_write(target, kind, overwrite, _ANSWER_COLUMNS, batches), _hidden(view, chosen))
+
+
+def _answers(
+    view: View, chosen: list[Subject], among: Mask, implied: bool, progress: Progress | None
+) -> Iterator[list[tuple[Any, ...]]]:
+    named: dict[int, tuple[str, str | None, tuple[int, ...] | None]] = {}
+
+    @functools.lru_cache(_NAMES_KEPT)
+    def signed(receipt: int) -> tuple[str | None, str]:
+        record = view.txn.load(LogRecord, Table.LOG, receipt)
+        assert record is not None
+        return record.user, datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds")
+
+    for done, subject in enumerate(chosen, 1):
+        for own in tags.judged(view, subject, among):
+            follows, boxes = own.given.values[own.sources] == verdicts.IMPLIED, own.given.boxes
+            for part in chunks(np.flatnonzero(implied | ~follows), CHUNK):
+                columns = own.rows[part], own.relevant[part], follows[part], own.given.receipts[own.sources[part]]
+                if len(named) > _NAMES_KEPT:
+                    named.clear()
+                unread = [row for row in columns[0].tolist() if row not in named]
+                named.update(zip(unread, map(_named, view.records(unread)), strict=True))
+                rows = []
+                for row, answer, is_implied, receipt in zip(*(column.tolist() for column in columns), strict=True):
+                    (name, path, window), box = named[row], boxes.get((receipt, row))
+                    rows.append(
+                        (name, path, own.name, answer, is_implied, box, own.cluster_set, window, *signed(receipt))
+                    )
+                yield rows
+        if progress:
+            progress(done, len(chosen))
+
+
+def _write(
+    target: Target, kind: str | None, overwrite: bool, header: Sequence[str], batches: Iterable[list[tuple[Any, ...]]]
+) -> int:
+    stream: Any = target if hasattr(target, "write") else None
+    path = None if stream is not None else drafts.named(target)  # type: ignore[arg-type]
+    suffix = f".{kind}" if kind else ".csv" if path is None else path.suffix
+    known = tables.FORMATS.get(suffix.lower())
+    if known is None:
+        raise InvalidInput(
+            f"A table is written as .csv, .tsv or .jsonl, not as {suffix!r}. Name it so, or pass a format."
+        )
+    if hasattr(stream, "encoding"):
+        raise InvalidInput('A table is written to a path or to a binary file. Open the file with "wb".')
+    with nullcontext(stream) if path is None else drafts.writing(path, overwrite=overwrite) as file:
+        return tables.write(file, known, header, batches)
+
+
+def _subject(view: View, name: str) -> Subject:
+    cluster_set = None if subjects.find(view, CONCEPT, name) else subjects.find(view, CLUSTER_SET, name)
+    return cluster_set or subjects.get(view, CONCEPT, name)
+
+
+def _hidden(view: View, exported: list[Subject]) -> int:
+    numbers = {subject.number for subject in exported}
+    return sum(subject.hidden and subject.number not in numbers for subject in subjects.every(view, CONCEPT))
+
+
+def _named(record: ImageRecord) -> tuple[str, str | None, tuple[int, ...] | None]:
+    return record.id, os.fsdecode(record.paths[0]) if record.paths else None, tuple(record.window or ()) or None
+
+
+def _short(box: Box | None) -> tuple[float, ...] | None:
+    return box and tuple(round(side, 4) for side in box)

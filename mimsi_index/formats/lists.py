@@ -1,0 +1,82 @@
+"""From the cells of a column of labels to the names in each."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from mimsi_index.errors import InvalidInput
+from mimsi_index.formats.headings import Role, answers_of, is_blank
+from mimsi_index.formats.layout import Column
+from mimsi_index.formats.statements import Answer, is_marked
+
+WHOLE = "none"  # as a separator: each cell is one name
+
+_QUOTED = r"""'([^']*)'|"([^"]*)\""""
+_PYTHON_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED})\s*(?:,|(?=\])))+\]")  # as pandas writes a column of lists
+
+
+def split(
+    path: Path, column: Column, separator: str | None, is_concept: Callable[[str], bool]
+) -> tuple[dict[str, list[Answer] | None], str]:
+    """The answers in each distinct cell (None where a list holds more than names), and the separator used."""
+    cells = set(column.cells)
+    if separator == WHOLE or (separator is None and column.role is Role.CONCEPT):
+        return {cell: [(cell, True)] if cell.strip() else [] for cell in cells}, WHOLE
+    listed = dict(filter(None, map(_literal, cells)))
+    cells -= listed.keys()
+    separator = separator or _separator(path, column, cells, is_concept)
+    for cell in cells:
+        whole = separator == WHOLE or (separator == " " and is_marked(cell))
+        listed[cell] = _names([cell] if whole else cell.split(None if separator == " " else separator))
+    return listed, separator
+
+
+def _separator(path: Path, column: Column, cells: set[str], is_concept: Callable[[str], bool]) -> str:
+    for mark in ";\n|" if column.role is Role.CLASS else ";\n,|":
+        if any(mark in cell.strip() for cell in cells):
+            return mark
+    phrases = {tuple(cell.casefold().split()) for cell in cells if cell.strip() and not is_marked(cell)}
+    if all(len(phrase) == 1 or is_concept(" ".join(phrase)) for phrase in phrases):
+        return WHOLE
+    words = {word for phrase in phrases for word in phrase}
+    # Keywords come in ever new combinations, while names of several words bring new words with them.
+    recombined = len(words) < len(phrases) and len(set(map(len, phrases))) > 1
+    if column.role in (Role.CLASS, Role.LABEL):
+        if not recombined:
+            return WHOLE
+    elif recombined or all((word,) in phrases or is_concept(word) for word in words):
+        return " "
+    elif column.role is not Role.LABELS and len(words) == sum(map(len, phrases)):
+        return WHOLE
+    example = " ".join(min(phrase for phrase in phrases if len(phrase) > 1))
+    raise InvalidInput(
+        f"In {column} of {path.name}, {example[:60]!r} could be one name or several. "
+        f"Say which with --separator {WHOLE} or --separator ' ' (separator= in Python)."
+    )
+
+
+def _literal(cell: str) -> tuple[str, list[Answer] | None] | None:
+    """A cell that is a list, or a mapping from names to answers."""
+    text = cell.strip()
+    if not text.startswith(("[", "{")):
+        return None
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+        if isinstance(value, dict):
+            given = {name: str(answer) for name, answer in value.items() if answer is not None}
+            known = answers_of(set(given.values()))
+            whole = known.keys() >= set(given.values())
+            return cell, [(name, known[answer]) for name, answer in given.items()] if whole else None
+        return cell, _names(list(map(str, value))) if all(type(item) in (str, int) for item in value) else None
+    if _PYTHON_LIST.fullmatch(text):
+        return cell, _names([single or double for single, double in re.findall(_QUOTED, text)])
+    return None
+
+
+def _names(parts: list[str]) -> list[Answer]:
+    """A class number that a spreadsheet wrote as 3.0 is the class 3."""
+    return [(re.sub(r"^(\d+)\.0$", r"\1", name), True) for name in map(str.strip, parts) if not is_blank(name)]

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mimsi_index.arrays import unit
+from mimsi_index.engine.judgments.standing import ClassAnswers, settle
+from mimsi_index.learn import atlas, classifier
+from mimsi_index.learn.atlas import Atlas
+from mimsi_index.store.records import CLEAR, NO, YES
+from tests.collection import Collection
+
+
+def predicted(sample, examples, labels, vectors):
+    chart, yes = Atlas.fit(sample), np.eye(max(labels) + 1, dtype=bool)[labels]
+    return classifier.fit(chart, chart.embed(examples), yes, ~yes).scores(chart.embed(vectors)).argmax(1)
+
+
+def test_a_few_seeds_separate_two_rings():
+    random, ring = np.random.default_rng(0), np.arange(600) % 2
+    angles = random.uniform(0, 2 * np.pi, 600)
+    points = (1 + 2 * ring)[:, None] * np.column_stack([np.cos(angles), np.sin(angles)])
+    points = (points + random.normal(0, 0.1, points.shape)).astype(np.float32)
+    assert (predicted(points, points[:8], ring[:8], points) == ring).mean() > 0.95
+
+
+def test_a_class_that_the_sample_misses_is_still_found():
+    images = Collection.generate(600, dimension=16)
+    found = predicted(images.vectors[images.groups > 0], images.vectors[:30], images.groups[:30], images.vectors)
+    assert (found[images.groups == 0] == 0).mean() > 0.8
+    assert (found == images.groups)[images.groups > 0].mean() > 0.97
+
+
+def test_wrong_answers_and_a_wild_vector_are_outvoted():
+    images = Collection.generate(600)
+    labels, vectors = images.groups[:30].copy(), images.vectors.copy()
+    labels[:6], vectors[-1] = np.roll(labels[:6], 1), 1e12
+    assert (predicted(vectors, vectors[:30], labels, vectors) == images.groups).mean() > 0.99
+
+
+def test_rejections_alone_move_a_group():
+    images = Collection.generate(300, groups=3)
+    chart, yes = Atlas.fit(images.vectors), np.eye(300, 2, dtype=bool)
+    no = yes[:, ::-1].copy()
+
+    def third_group():
+        judged = no.any(1)
+        model = classifier.fit(chart, chart.points[judged], yes[judged], no[judged])
+        return model.scores(chart.points[images.groups == 2]).argmax(1)
+
+    taker = np.bincount(third_group()).argmax()
+    no[[2, 5, 8], taker] = True
+    assert (third_group() != taker).all()
+
+
+def test_places_match_the_exact_diffusion():
+    graph = atlas._graph(unit(Collection.generate(400, dimension=4).vectors))
+    degrees = graph.sum(axis=1).astype(float)
+    values, modes = np.linalg.eigh(graph.toarray() / np.sqrt(np.outer(degrees, degrees)))
+    exact, places = unit(modes[:, -65:-1] / (1 + atlas._LEAK - values[-65:-1])), atlas._places(graph)
+    assert np.abs(places @ places.T - exact @ exact.T).mean() < 0.02
+
+
+def test_the_working_set_keeps_rare_classes_and_recent_answers(monkeypatch):
+    monkeypatch.setattr(classifier, "_MOST_JUDGED", 5)
+    yes = np.eye(3, dtype=bool)[[1, 2, 0, 0, 0, 0, 0, 0], :2]
+    assert classifier.working_set(yes, np.arange(8)).tolist() == [0, 1, 5, 6, 7]
+
+
+def test_near_duplicates_do_not_fill_a_page():
+    points = np.eye(4, dtype=np.float32)[[0, 0, 0, 1, 2, 3]]
+    assert classifier.varied(points, np.float32([0, 0.1, 0.2, 0.5, 9, 0.7]), 3).tolist() == [0, 3, 5]
+
+
+def plainly_settled(answers, row, column):
+    """True, False or None, by the rules as the manual words them."""
+    votes = []
+    for user in range(3):
+        own = [(time, c, value) for time, (r, c, value, u) in enumerate(answers) if (r, u) == (row, user)]
+        latest = {c: (time, value) for time, c, value in own}
+        time, chosen = max(((time, c) for time, c, value in own if value == YES), default=(None, None))
+        if chosen is not None and latest[chosen][0] == time:
+            repeated = latest[column][0] if latest.get(column, (0, YES))[1] == NO else time
+            votes.append((max(time, repeated), chosen == column))
+        elif latest.get(column, (0, CLEAR))[1] == NO:
+            votes.append((latest[column][0], False))
+    margin = sum(1 if vote else -1 for _, vote in votes)
+    return None if not votes else margin > 0 if margin else max(votes)[1]
+
+
+@given(st.lists(st.tuples(st.integers(0, 1), *[st.integers(0, 2)] * 3), max_size=24))
+@pytest.mark.filterwarnings("error")
+def test_settling_equals_the_plain_rules(answers):
+    standing = settle(ClassAnswers(*np.array(answers, np.int64).reshape(-1, 4).T, np.arange(len(answers))), 3)
+    assert (standing.no[standing.yes.any(1)].sum(1) == 2).all()
+    found = {
+        (row, c): bool(standing.yes[i, c])
+        for i, row in enumerate(standing.rows)
+        for c in range(3)
+        if standing.yes[i, c] or standing.no[i, c]
+    }
+    for row, column in np.ndindex(2, 3):
+        assert found.get((row, column)) == plainly_settled(answers, row, column)
