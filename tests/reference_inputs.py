@@ -1,4 +1,7 @@
-"""Inputs whose vectors from transformers are in VECTORS, which `python -m tools.fidelity --fixture` writes."""
+"""Inputs whose vectors from transformers are in VECTORS.
+
+`python -m tools.benchmarks.encoder_fidelity --fixture` writes that file.
+"""
 
 from pathlib import Path
 

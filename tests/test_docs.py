@@ -9,7 +9,8 @@ import pytest
 
 from mimsi_index import ClusterSet, Index
 from mimsi_index.cli import main
-from tools import demo, reference, samples
+from tools import demo, reference
+from tools.data import samples
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

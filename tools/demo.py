@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from mimsi_index import Index
-from tools import samples
+from tools.data import samples
 
 
 def main(folder: Path | None, workplace: Path) -> None:

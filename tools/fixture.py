@@ -19,7 +19,7 @@ import numpy as np
 from mimsi_index import Index, Judgment
 from mimsi_index.store.records import FORMAT
 from tests.collection import COLORS, Collection, ColorEncoder, picture
-from tools.trials.ledger import search_files_from
+from tools.soak.ledger import search_files_from
 
 ARCHIVES = Path(__file__).parent.parent / "tests" / "formats"
 TILE = 32

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from mimsi_index import Index
 from mimsi_index.review import ReviewServer
-from tools import samples
 from tools.browser import chromium, search, wait_for_pictures
+from tools.data import samples
 
 TARGET = Path(__file__).parents[1] / "docs" / "review.png"
 WORDS = "space travel"

@@ -10,7 +10,8 @@ from mimsi_index.encoders.classic import color, encoder
 from mimsi_index.encoders.classic.regions import halved
 from mimsi_index.encoders.classic.segmentation import CELL, segment
 from tests.collection import COLORS, picture
-from tools import classic_plain, samples
+from tools.benchmarks.peers import classic_encoder
+from tools.data import samples
 
 
 @pytest.fixture(scope="module")
@@ -25,13 +26,13 @@ def photographs(tmp_path_factory):
 def test_features_equal_the_plain_scikit_image_version(photographs):
     for image in photographs:
         ours = named("classic").encode(image)
-        gaps = np.abs(ours.vector - classic_plain.PlainEncoder().encode(image).vector)
+        gaps = np.abs(ours.vector - classic_encoder.PlainEncoder().encode(image).vector)
         assert gaps[:-25].sum() < 0.01 * np.abs(ours.vector).sum()  # a pixel on a bin's edge may fall either way
         assert gaps[-25:].max() < 2e-4
         lab = color.lab_of(np.asarray(encoder.reduced(image)))
         regions = segment(halved(lab)).enlarged(CELL)
         labels, lab = (regions.labels + 1) % (regions.count + 1), np.moveaxis(lab, 0, -1)
-        expected = classic_plain.region_features(classic_plain.halved(lab), classic_plain.haar_bands(lab), labels)
+        expected = classic_encoder.region_features(classic_encoder.halved(lab), classic_encoder.haar_bands(lab), labels)
         np.testing.assert_allclose(ours.bag, expected, atol=2e-3)
 
 

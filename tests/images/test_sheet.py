@@ -4,7 +4,7 @@ from PIL import Image
 from mimsi_index import Hit, Index, InvalidInput, NotFound, StorageError
 from mimsi_index.images import sheet
 from tests.collection import COLORS, ColorEncoder, picture
-from tools import samples
+from tools.data import samples
 
 
 def hit(name, path=None):

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from mimsi_index import Index, InvalidInput, StorageError
-from tools.trials.ledger import CONCEPT, KINDS, Ledger, search_files_from
-from tools.trials.processes import finish, start
+from tools.soak.ledger import CONCEPT, KINDS, Ledger, search_files_from
+from tools.soak.processes import finish, start
 
 NOBODY = 65534
 

@@ -11,9 +11,9 @@ import pytest
 
 from mimsi_index import Busy, Index, InvalidInput
 from tests.collection import ColorEncoder, picture
-from tools.trials import kills, sharing, threads
-from tools.trials.ledger import CONCEPT, KINDS, Ledger, search_files_from
-from tools.trials.processes import FORK, PATIENCE, finish, start
+from tools.soak import kills, sharing, threads
+from tools.soak.ledger import CONCEPT, KINDS, Ledger, search_files_from
+from tools.soak.processes import FORK, PATIENCE, finish, start
 
 
 @pytest.mark.parametrize("trial", [kills.kill, kills.interrupt])

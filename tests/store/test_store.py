@@ -12,7 +12,7 @@ from mimsi_index.store import EncoderRecord, Header, ImageRecord, Store, Table
 from mimsi_index.store.environment import Environment
 from mimsi_index.store.records import LEARNED
 from mimsi_index.store.tables import FIRST_LEARNED
-from tools.trials.ledger import CONCEPT, Ledger, search_files_from
+from tools.soak.ledger import CONCEPT, Ledger, search_files_from
 
 
 class Undone(Exception):

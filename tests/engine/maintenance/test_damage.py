@@ -9,9 +9,9 @@ import pytest
 
 from mimsi_index import Damaged, Index, InvalidInput, NotFound, StorageError
 from mimsi_index.store import Table, codec
-from tools.trials import flips
-from tools.trials.ledger import CONCEPT, Ledger, add, search_files_from, vector
-from tools.trials.processes import finish, start
+from tools.soak import flips
+from tools.soak.ledger import CONCEPT, Ledger, add, search_files_from, vector
+from tools.soak.processes import finish, start
 
 
 @pytest.fixture

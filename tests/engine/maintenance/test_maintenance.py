@@ -7,8 +7,8 @@ import pytest
 
 from mimsi_index import Index, InvalidInput
 from tests.collection import Collection
-from tools.trials.ledger import Ledger, search_files_from
-from tools.trials.processes import finish, start
+from tools.soak.ledger import Ledger, search_files_from
+from tools.soak.processes import finish, start
 
 
 def test_a_backup_is_a_whole_and_separate_index(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from mimsi_index import Index, NotFound
 from tests.collection import Collection, ColorEncoder, picture
-from tools.trials.ledger import search_files_from
+from tools.soak.ledger import search_files_from
 
 
 def found(index, secrets):

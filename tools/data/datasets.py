@@ -1,0 +1,216 @@
+"""The benchmark data sets in $MIMSI_DATA, and their encodings, cached in $MIMSI_BENCH_CACHE.
+
+python -m tools.data.datasets [ENCODER...]    fills the cache ahead of the benchmarks
+"""
+
+from __future__ import annotations
+
+import csv
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+from xxhash import xxh3_64_hexdigest
+
+from mimsi_index.arrays import Bags, Features, Mask, Matrix, Rows
+from mimsi_index.encoders import Encoder, Encoding, TextEncoder, named
+from mimsi_index.images import decode
+
+if TYPE_CHECKING:
+    from mimsi_index import Index
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Images in a fixed order. An id is the image's path inside the data set's folder."""
+
+    name: str
+    ids: list[str]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def paths(self) -> list[Path]:
+        folder = data_folder() / self.name
+        return [folder / image for image in self.ids]
+
+
+@dataclass(frozen=True)
+class Tagged(Dataset):
+    """Images with several keywords each, and a split into training and test images."""
+
+    split: list[str]
+    keywords: list[list[str]]
+    words70: list[str]
+
+    @property
+    def train(self) -> Rows:
+        return np.flatnonzero(np.array(self.split) == "train")
+
+    @property
+    def test(self) -> Rows:
+        return np.flatnonzero(np.array(self.split) == "test")
+
+    @property
+    def words(self) -> list[str]:
+        return sorted({word for words in self.keywords for word in words})
+
+    def truth(self, words: Sequence[str]) -> Mask:
+        """(images, words): whether the image has the word."""
+        return np.array([[word in keywords for word in words] for keywords in self.keywords])
+
+
+@dataclass(frozen=True)
+class Classified(Dataset):
+    """Images of one class each: `names[labels[i]]` is the class of image i."""
+
+    names: list[str]
+    labels: Rows
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """The (n, d) vectors of a data set, its bags, and a box for each row of `bags.regions`."""
+
+    vectors: Matrix
+    bags: Bags | None
+    region_boxes: Matrix | None
+
+    @property
+    def features(self) -> Features:
+        return Features(self.vectors, self.bags)
+
+    @property
+    def boxes(self) -> list[Matrix] | None:
+        """One (regions, 4) array an image."""
+        if self.bags is None or self.region_boxes is None:
+            return None
+        return np.split(self.region_boxes, self.bags.offsets[1:-1])
+
+
+def data_folder() -> Path:
+    if "MIMSI_DATA" not in os.environ:
+        raise SystemExit("Set MIMSI_DATA to the folder that holds corel5k/, corel1k/ and eurosat/.")
+    return Path(os.environ["MIMSI_DATA"])
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("MIMSI_BENCH_CACHE") or user_cache_path("mimsi-index") / "benchmarks")
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@cache
+def corel5k() -> Tagged:
+    """The 4,999 images that are in a split."""
+    rows = [row for row in _labels("corel5k") if row["split"] in ("train", "test")]
+    words70 = (data_folder() / "corel5k" / "words70.txt").read_text().split()
+    keywords = [row["keywords"].split() for row in rows]
+    return Tagged("corel5k", [row["path"] for row in rows], [row["split"] for row in rows], keywords, words70)
+
+
+@cache
+def corel1k() -> Classified:
+    return _classified("corel1k", {row["path"]: row["class"] for row in _labels("corel1k")})
+
+
+@cache
+def eurosat() -> Classified:
+    files = sorted((data_folder() / "eurosat").glob("*/*.jpg"))
+    return _classified("eurosat", {f"{file.parent.name}/{file.name}": file.parent.name for file in files})
+
+
+def encoded(dataset: Dataset, encoder: Encoder | str = "siglip") -> Encoded:
+    """Every image of the data set, in its order. The first call encodes them on all cores, which takes minutes."""
+    model = _resolved(encoder)
+    file = _encoded_file(dataset, model)
+    with FileLock(file.with_suffix(".lock")):
+        if not file.exists():
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                _save(file, list(pool.map(lambda path: model.encode(decode(path, model.size)), dataset.paths)))
+    with np.load(file) as saved:
+        bags = Bags(saved["regions"], saved["offsets"]) if "regions" in saved else None
+        return Encoded(saved["vectors"], bags, saved.get("boxes"))
+
+
+def text_vectors(texts: Sequence[str], encoder: Encoder | str = "siglip") -> Matrix:
+    """(len(texts), d). Only texts not seen before load the model."""
+    model = _resolved(encoder)
+    assert isinstance(model, TextEncoder)
+    folder = cache_folder() / f"texts-{_digest(model.identity)}"
+    folder.mkdir(exist_ok=True)
+    files = [folder / f"{_digest(text)}.npy" for text in texts]
+    for text, file in zip(texts, files, strict=True):
+        if not file.exists():
+            with _replacing(file) as output:
+                np.save(output, model.encode_text([text])[0])
+    return np.stack([np.load(file) for file in files])
+
+
+def fresh_index(path: Path, dataset: Dataset, encoder: Encoder | str = "siglip") -> Index:
+    """A new, open index of the data set under `dataset.ids`, filled from the cache. Text search works on it."""
+    from mimsi_index import Index
+
+    found = encoded(dataset, encoder)
+    bags = None if found.bags is None else [found.bags[image] for image in range(len(dataset))]
+    index = Index.create(path, encoder=encoder)
+    index.add_vectors(dataset.ids, found.vectors, bags=bags, boxes=found.boxes)
+    return index
+
+
+def _labels(name: str) -> list[dict[str, str]]:
+    with (data_folder() / name / "labels.tsv").open(newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+def _classified(name: str, classes: dict[str, str]) -> Classified:
+    names, labels = np.unique(list(classes.values()), return_inverse=True)
+    return Classified(name, list(classes), names.tolist(), labels)
+
+
+def _resolved(encoder: Encoder | str) -> Encoder:
+    return named(encoder) if isinstance(encoder, str) else encoder
+
+
+def _digest(*texts: str) -> str:
+    return xxh3_64_hexdigest("\n".join(texts).encode())
+
+
+def _encoded_file(dataset: Dataset, encoder: Encoder) -> Path:
+    return cache_folder() / f"{dataset.name}-{_digest(encoder.identity, *dataset.ids)}.npz"
+
+
+def _save(file: Path, encodings: list[Encoding]) -> None:
+    arrays: dict[str, NDArray] = {"vectors": np.stack([encoding.vector for encoding in encodings])}
+    if encodings[0].bag is not None:
+        bags = Bags.of([encoding.bag for encoding in encodings])
+        arrays |= {"regions": bags.regions, "offsets": bags.offsets}
+    if encodings[0].boxes is not None:
+        arrays["boxes"] = np.concatenate([encoding.boxes for encoding in encodings])
+    with _replacing(file) as output:
+        np.savez(output, **arrays)
+
+
+@contextmanager
+def _replacing(file: Path) -> Iterator[BinaryIO]:
+    partial = file.with_suffix(f".{os.getpid()}.partial")
+    with partial.open("wb") as output:
+        yield output
+    partial.replace(file)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ["siglip", "dinov2"]:
+        for dataset in (corel5k(), eurosat(), corel1k()):
+            print(name, dataset.name, encoded(dataset, name).vectors.shape, flush=True)

@@ -1,0 +1,1 @@
+"""The experiments of the two papers. `python -m tools.papers` runs both."""
