@@ -53,7 +53,7 @@ class Environment:
         if status is None or not status.st_size:  # LMDB would start an empty database
             raise self._cut_short()
         self._inode, self._longest = status.st_ino, status.st_size
-        self.origin = pointer + str(self._inode).encode()
+        self.origin = os.fsencode(f"{directory.name} {self._inode}")
         self.lmdb = open_lmdb(directory, frozen=frozen, holding=status.st_size)
         self._page_size = self.lmdb.stat()["psize"]
         self._lock = threading.Lock()  # entered directly: Ctrl-C can strike inside a Condition's __enter__

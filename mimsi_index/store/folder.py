@@ -14,8 +14,8 @@ from pathlib import Path
 import lmdb
 
 from mimsi_index.errors import Damaged, MimsiError, NotFound, StorageError
+from mimsi_index.store import records
 from mimsi_index.store.codec import Broken
-from mimsi_index.store.records import FORMAT
 
 POINTER = "mimsi.json"
 WRITE_LOCK = "write.lock"
@@ -62,11 +62,16 @@ def read_pointer(pointer: str) -> bytes:
 def data_directory(folder: Path, pointer: bytes) -> Path:
     try:
         content = json.loads(pointer)
-        if content["format"] > FORMAT:
+        if content["format"] > records.FORMAT:
             raise too_new(folder)
         return folder / Path(content["data"]).name
     except (ValueError, KeyError, TypeError):
         raise Damaged(f"{folder / POINTER} is damaged. Restore the index from a backup.") from None
+
+
+def pointer_format(pointer: bytes) -> int:
+    """The header has the last word: it is ahead of the pointer file while a migration is unfinished."""
+    return json.loads(pointer)["format"]
 
 
 def live_directory(folder: Path) -> Path:
@@ -74,13 +79,13 @@ def live_directory(folder: Path) -> Path:
 
 
 def too_new(folder: Path) -> StorageError:
-    return StorageError(f"{folder} was written by a newer release, in a format past {FORMAT}. Upgrade mimsi-index.")
+    return StorageError(f"{folder} was written by a newer release than this one. Upgrade mimsi-index.")
 
 
 def point_to(data: Path) -> None:
-    """Make an LMDB directory the live one."""
+    """Make an LMDB directory the live one. It must be in today's format."""
     sync_directory(data)
-    write_file(data.parent / POINTER, json.dumps({"format": FORMAT, "data": data.name}).encode())
+    write_file(data.parent / POINTER, json.dumps({"format": records.FORMAT, "data": data.name}).encode())
 
 
 def write_file(path: Path, content: bytes | memoryview) -> None:

@@ -8,18 +8,19 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import lmdb
 
-from mimsi_index.errors import Busy, Damaged, InvalidInput
-from mimsi_index.store import codec, folder
+from mimsi_index.errors import Busy, Damaged, InvalidInput, StorageError
+from mimsi_index.store import codec, folder, migrations, records
 from mimsi_index.store.environment import Environment, open_lmdb
 from mimsi_index.store.locks import FolderLock
+from mimsi_index.store.migrations import HEADER
+from mimsi_index.store.migrations.overlay import Changes, Overlay
 from mimsi_index.store.records import LEARNED, Header
-from mimsi_index.store.tables import Table
 from mimsi_index.store.transaction import Transaction
 
-_HEADER = Table.HEADER.key(())
 _EMPTY_SIZE = 3 * mmap.PAGESIZE  # all that a creation killed halfway can leave
 
 # LMDB refuses a second open of a directory in one process.
@@ -38,6 +39,7 @@ class Store:
         self._handles = 0
         self._environment: Environment | None = None
         self._last_header: tuple[bytes, Header, bool] | None = None
+        self._last_migration: tuple[tuple[bytes, int], Changes] | None = None
         self.write_lock = FolderLock(path / folder.WRITE_LOCK)
         self.upkeep_lock = FolderLock(path / folder.UPKEEP_LOCK)  # always taken before the write lock
 
@@ -60,7 +62,7 @@ class Store:
                 data = path / folder.fresh_name(folder.DATA)
                 data.mkdir()
                 with open_lmdb(data) as environment, environment.begin(write=True) as txn:
-                    txn.put(_HEADER, codec.encode(_HEADER, header))
+                    txn.put(HEADER, _sealed(header))
                 folder.point_to(data)
             folder.sync_directory(path.parent)
         return True
@@ -89,11 +91,17 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        """A snapshot of everything committed so far. Its header is shared: do not change it."""
+        """A snapshot of everything committed so far. Its header is shared: do not change it.
+
+        An index of an older format reads as if it had been migrated, and is not changed.
+        """
         with self._entered() as environment, self._snapshot(environment) as txn:
-            sealed = bytes(txn.get(_HEADER) or b"")
+            sealed = bytes(txn.get(HEADER) or b"")
             last = self._last_header
             if last is None or last[0] != sealed:
+                if migrations.stored_format(Overlay(txn)) < records.FORMAT:
+                    txn = self._migrated_in_memory(txn, environment)
+                    sealed = bytes(txn.get(HEADER))
                 header = self._parse(sealed)
                 last = sealed, header, header.learned != LEARNED
                 if header.learned != LEARNED:
@@ -105,22 +113,54 @@ class Store:
     def write(self, timeout: float) -> Iterator[Transaction]:
         """Commits to disk at the end of the block, or changes nothing if the block raises."""
         with folder.explained(self.path), self.write_lock.hold(timeout), self._entered() as environment:
+            self._migrate(environment)
             with environment.begin(write=True) as txn:
-                sealed = bytes(txn.get(_HEADER) or b"")
+                sealed = bytes(txn.get(HEADER) or b"")
                 transaction = Transaction(txn, self._parse(sealed), environment.origin)
                 if transaction.header.learned != LEARNED:
                     transaction.unlearn()
                 yield transaction
-                if (changed := codec.encode(_HEADER, transaction.header)) != sealed:
-                    txn.put(_HEADER, changed)
+                if (changed := _sealed(transaction.header)) != sealed:
+                    txn.put(HEADER, changed)
             with suppress(OSError):
                 environment.pad()
+
+    def try_to_migrate(self) -> None:
+        """Migrate an older index now. If another writer or a full disk is in the way, the first write does it."""
+        with suppress(Busy, StorageError), folder.explained(self.path), self._entered() as environment:
+            if folder.pointer_format(environment.pointer) < records.FORMAT:
+                with self.write_lock.hold(0), self._entered() as latest:
+                    self._migrate(latest)
 
     def flaws(self) -> list[str]:
         """What is wrong with the pages of the data file."""
         while True:
             with folder.explained(self.path), self._entered() as environment, suppress(FileNotFoundError):
                 return environment.flaws()  # unless a compaction has just deleted the file
+
+    def _migrate(self, environment: Environment) -> None:
+        """Take one step a commit, and then let the pointer file say so. Needs the write lock."""
+        while True:
+            with environment.begin(write=True) as txn:
+                data = Overlay(txn)
+                stored_format = migrations.stored_format(data)
+                if stored_format >= records.FORMAT:
+                    break
+                migrations.take_step(data)
+                data.write_through()
+            environment.pad()
+        if folder.pointer_format(environment.pointer) < stored_format == records.FORMAT:
+            folder.point_to(environment.directory)
+        self._last_migration = None
+
+    def _migrated_in_memory(self, txn: lmdb.Transaction, environment: Environment) -> Any:
+        """A stand-in for the transaction. The steps run again only after an older release has committed something."""
+        snapshot, last = (environment.origin, txn.id()), self._last_migration
+        if last is None or last[0] != snapshot:
+            data = Overlay(txn)
+            migrations.take_all_steps(data)
+            last = self._last_migration = snapshot, data.changes
+        return Overlay(txn, last[1])
 
     @contextmanager
     def _entered(self) -> Iterator[Environment]:
@@ -151,7 +191,12 @@ class Store:
         return environment.begin(write=False)
 
     def _is_current(self, environment: Environment) -> bool:
-        return folder.read_pointer(self._pointer_file) == environment.pointer and environment.is_in_place()
+        pointer = folder.read_pointer(self._pointer_file)
+        if pointer != environment.pointer:
+            if folder.data_directory(self.path, pointer) != environment.directory:
+                return False
+            environment.pointer = pointer  # a migration has raised the format
+        return environment.is_in_place()
 
     def _reopen(self, outdated: Environment | None) -> Environment | None:
         with _opening:
@@ -170,8 +215,11 @@ class Store:
             return self._environment
 
     def _parse(self, sealed: bytes) -> Header:
+        fields = codec.decode(HEADER, sealed)
+        if fields.pop("format", 1) > records.FORMAT:
+            raise folder.too_new(self.path)
         try:
-            return codec.restore(Header, codec.decode(_HEADER, sealed))
+            return codec.restore(Header, fields)
         except TypeError:
             raise folder.too_new(self.path) from None
 
@@ -185,6 +233,10 @@ class Store:
         self.upkeep_lock.disown()
         if self._environment is not None:
             _inherited[self.path], self._environment = self._environment, None
+
+
+def _sealed(header: Header) -> bytes:
+    return codec.encode(HEADER, {"format": records.FORMAT, **vars(header)})
 
 
 def _before_fork() -> None:

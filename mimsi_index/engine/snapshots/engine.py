@@ -48,6 +48,8 @@ class Engine:
         self._store = Store.open(path, frozen=options.frozen)
         self._close = weakref.finalize(self, self._store.close)
         self._close.atexit = False
+        if not self.readonly:
+            self._store.try_to_migrate()
         self._cache = Cache(None)
 
     def close(self) -> None:
