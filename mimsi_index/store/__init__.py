@@ -1,11 +1,22 @@
 """The stored format and its transactions. No other package imports lmdb."""
 
-from mimsi_index.store.records import EncoderRecord, Entry, Header, ImageRecord, LogRecord, SearchFile, Subject
+from mimsi_index.store.records import (
+    Change,
+    EncoderRecord,
+    Entry,
+    Header,
+    ImageRecord,
+    LogRecord,
+    SearchFile,
+    Subject,
+    TextVector,
+)
 from mimsi_index.store.store import Store
 from mimsi_index.store.tables import Table
 from mimsi_index.store.transaction import Transaction
 
 __all__ = [
+    "Change",
     "EncoderRecord",
     "Entry",
     "Header",
@@ -15,5 +26,6 @@ __all__ = [
     "Store",
     "Subject",
     "Table",
+    "TextVector",
     "Transaction",
 ]

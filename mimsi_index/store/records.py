@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import enum
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mimsi_index.arrays import Metric
+from mimsi_index.arrays import Metric, Vector
 
 FORMAT = 1
 LEARNED = 1  # raise it when the shape or meaning of any learned state changes: indexes then rebuild theirs
@@ -41,6 +42,19 @@ class SearchFile:
     probes: int
 
 
+class Change(enum.StrEnum):
+    """The kinds of change that make derived values stale."""
+
+    VECTORS = enum.auto()  # an image was added, replaced or removed
+    RECORDS = enum.auto()  # an image's paths or metadata changed
+    SUBJECTS = enum.auto()  # any subject was given a log entry, or lost one
+    REWRITE = enum.auto()  # the log did something other than grow by an answer: an undo, a merge or an erasure
+    ERASURE = enum.auto()
+
+
+_OLD = dict(zip(Change, ("vectors_at", "records_at", "subjects_at", "rewritten_at", "erased_at"), strict=True))
+
+
 @dataclass
 class Header:
     """The counters that every transaction reads first. Fields named `*_at` hold a generation."""
@@ -69,6 +83,15 @@ class Header:
     graph_slot: int = 0
     search: SearchFile | None = None
     region_search: SearchFile | None = None
+
+    def last(self, change: Change) -> int:
+        """The generation of the last change of a kind."""
+        return getattr(self, _OLD[change])
+
+    def note(self, *changes: Change) -> None:
+        """Record that this generation makes some kinds of change."""
+        for change in changes:
+            setattr(self, _OLD[change], self.generation)
 
     def unlearn(self) -> None:
         """Describe an index without any learned state: it is searched exactly, and its next upkeep is a refresh."""
@@ -133,3 +156,12 @@ class LogRecord:
     subjects: list[int] = field(default_factory=list)
     undoes: list[int] = field(default_factory=list)
     implied: NDArray[np.int32] | None = None
+
+
+@dataclass(frozen=True)
+class TextVector:
+    """A text and its (d,) vector. If `centered`, the encoder's neutral text has been taken off."""
+
+    text: str
+    vector: Vector
+    centered: bool

@@ -12,7 +12,8 @@ class Table(enum.Enum):
     """The comment on each table gives its key and value. Upper-case prefixes hold facts, lower-case learned state."""
 
     HEADER = b"H"  # () -> Header
-    LIVE = b"A"  # piece -> a bit a row: set if the image has vectors
+    LIVE = b"A"  # piece -> a bit a row: set while the image is in the index
+    JUDGED = b"J"  # piece -> a bit a row: set once the log has an answer about the image
     IDS = b"I"  # id -> row
     DIGESTS = b"D"  # content hash -> row
     FOLDERS = b"F"  # hash of a folder's path -> the files seen in it
@@ -23,12 +24,14 @@ class Table(enum.Enum):
     NAMES = b"N"  # hash of a subject's kind and name -> subject
     ENTRIES = b"E"  # (subject, receipt) -> Entry
     VECTOR_CHANGES = b"C"  # generation -> rows whose vectors changed
+    ENCODINGS = b"P"  # generation -> rows that were given vectors
     RECORD_CHANGES = b"M"  # generation -> rows whose records changed
 
     TEXTS = b"t"  # subject -> its prompts' vectors
     STATES = b"s"  # subject -> model, prototype, scores, centres and weights; cleared by a refresh and a purge
     SHARED = b"z"  # name -> state that spans subjects; cleared by a refresh and a purge
     FIELDS = b"f"  # hash of a metadata field -> its values by row; cleared by a refresh and a purge
+    DERIVED = b"d"  # name -> a derived value, or its version; cleared by a refresh and an erasure
     FROZEN = b"e"  # name -> statistics frozen by the last refresh
 
     def __init__(self, prefix: bytes) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import lmdb
 import msgpack
@@ -12,75 +12,92 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, as_float32, offsets_of
-from mimsi_index.store import blocks, codec, pages, tables
-from mimsi_index.store.records import EncoderRecord, Header, ImageRecord
-from mimsi_index.store.tables import FIRST_LEARNED, Column, Key, Table
-
-T = TypeVar("T")
+from mimsi_index.store import blocks, codec, tables
+from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, LogRecord, Subject, TextVector
+from mimsi_index.store.tables import FIRST_LEARNED, Column, Table
+from mimsi_index.store.typed import Bitmap, Entries, Journal, KeyValues, Learned, Lookup, Numbered, hashed
 
 _BOX_SCALE = 255  # a region's box takes one byte a side
-_LIVE_PIECE = 4000  # bytes: one page, so that adding an image rewrites no more of the bitmap
 
 
-class Transaction:
+class Transaction(KeyValues):
     """Reads see one snapshot. In a write, changes to `header` are stored at the commit."""
 
     def __init__(self, txn: lmdb.Transaction, header: Header, origin: bytes, *, unlearned: bool = False) -> None:
-        self._txn = txn
-        self._unlearned = unlearned  # the learned state is another release's, and reads as absent
+        super().__init__(txn, unlearned=unlearned)
         self.header = header
         self.origin = origin  # differs between data files, so between two indexes that had the same path
 
-    def get(self, table: Table, key: Key = ()) -> Any:
-        """The stored value, or None. Arrays in it are read-only."""
-        whole = table.key(key)
-        sealed = None if self._hides(whole) else self._txn.get(whole)
-        return None if sealed is None else codec.decode(whole, sealed)
+    @property
+    def ids(self) -> Lookup[str, int]:
+        """The row of each id."""
+        return Lookup(self, Table.IDS, str.encode)
 
-    def get_many(self, table: Table, keys: Iterable[bytes]) -> list[Any]:
-        """`get` for many keys of a table of facts."""
-        wholes = [table.prefix + key for key in keys]
-        found = zip(wholes, map(self._txn.get, wholes), strict=True)
-        return [None if sealed is None else codec.decode(whole, sealed) for whole, sealed in found]
+    @property
+    def digests(self) -> Lookup[bytes, int]:
+        """The row of each content hash."""
+        return Lookup(self, Table.DIGESTS, bytes)
 
-    def load(self, kind: type[T], table: Table, key: Key = ()) -> T | None:
-        """The stored dataclass, or None. Learned state with other fields counts as absent."""
-        value = self.get(table, key)
-        try:
-            return None if value is None else codec.restore(kind, value)
-        except TypeError:
-            if table.prefix >= FIRST_LEARNED:
-                return None
-            raise
+    @property
+    def live(self) -> Bitmap:
+        """The rows that are in the index now."""
+        return Bitmap(self, Table.LIVE)
 
-    def put(self, table: Table, key: Key, value: Any) -> None:
-        whole = table.key(key)
-        pages.put(self._txn, whole, codec.encode(whole, value))
+    @property
+    def judged(self) -> Bitmap:
+        """The rows that the log has an answer about, undone or not. They keep their vectors when they are removed."""
+        return Bitmap(self, Table.JUDGED)
 
-    def put_many(self, table: Table, values: Mapping[bytes, Any]) -> None:
-        wholes = sorted((table.prefix + key, value) for key, value in values.items())
-        self._txn.cursor().putmulti([(whole, codec.encode(whole, value)) for whole, value in wholes])
+    @property
+    def log(self) -> Numbered[LogRecord]:
+        return Numbered(self, Table.LOG, LogRecord)
 
-    def delete(self, table: Table, key: Key) -> None:
-        self._txn.delete(table.key(key))
+    @property
+    def undoers(self) -> Lookup[int, list[int]]:
+        """For each receipt that is undone, the receipts that undid it."""
+        return Lookup(self, Table.UNDONE, lambda receipt: receipt.to_bytes(8))
 
-    def scan(self, table: Table, prefix: Key = (), start: Key = ()) -> Iterator[tuple[bytes, Any]]:
-        """In key order from `start`, each key under `prefix` (without it) and its value."""
-        head = table.key(prefix)
-        cursor = self._txn.cursor()
-        if not self._hides(head) and cursor.set_range(head + table.key(start)[1:]):
-            for key, sealed in cursor:
-                if key[: len(head)] != head:
-                    return
-                yield bytes(key[len(head) :]), codec.decode(key, sealed)
+    @property
+    def subjects(self) -> Numbered[Subject]:
+        return Numbered(self, Table.SUBJECTS, Subject)
 
-    def numbered(self, kind: type[T], table: Table, prefix: Key = (), after: int = 0) -> Iterator[tuple[int, T]]:
-        """`scan` for dataclasses under keys that end in a number."""
-        for key, value in self.scan(table, prefix, after + 1):
-            yield int.from_bytes(key), codec.restore(kind, value)
+    @property
+    def names(self) -> Lookup[tuple[str, str], int]:
+        """The subject that holds each kind and canonical name."""
+        return Lookup(self, Table.NAMES, lambda key: hashed(":".join(key)))
 
-    def clear(self, table: Table, prefix: Key = (), before: Key | None = None) -> None:
-        self._clear(table.key(prefix), None if before is None else table.key(before))
+    @property
+    def entries(self) -> Entries:
+        return Entries(self)
+
+    @property
+    def vector_changes(self) -> Journal:
+        """The rows that were added, replaced or removed."""
+        return Journal(self, Table.VECTOR_CHANGES)
+
+    @property
+    def encodings(self) -> Journal:
+        """The rows that were given vectors."""
+        return Journal(self, Table.ENCODINGS)
+
+    @property
+    def record_changes(self) -> Journal:
+        return Journal(self, Table.RECORD_CHANGES)
+
+    @property
+    def texts(self) -> Numbered[TextVector]:
+        """The vector of each subject's name or prompt."""
+        return Numbered(self, Table.TEXTS, TextVector)
+
+    @property
+    def derived(self) -> Learned:
+        """What any call can compute again. A refresh and an erasure clear it."""
+        return Learned(self, Table.DERIVED)
+
+    @property
+    def frozen(self) -> Learned:
+        """What the last refresh fitted."""
+        return Learned(self, Table.FROZEN)
 
     def unlearn(self) -> None:
         """Drop all learned state, the graph included."""
@@ -101,17 +118,6 @@ class Transaction:
     def columns(self) -> list[Column]:
         vectors = [_vector_column(encoder) for encoder in (self.header.encoder, self.header.next_encoder) if encoder]
         return [tables.RECORDS, *vectors, *tables.BAGS, *tables.LINKS]
-
-    def live(self) -> Mask:
-        """For each row, whether it has vectors."""
-        bits = b"".join([piece for _, piece in self.scan(Table.LIVE)])
-        return np.unpackbits(np.frombuffer(bits or b"\0", np.uint8), count=self.header.rows).view(bool)
-
-    def put_live(self, live: Mask) -> None:
-        bits = np.packbits(live).tobytes()
-        for number, start in enumerate(range(0, len(bits), _LIVE_PIECE)):
-            if (piece := bits[start : start + _LIVE_PIECE]) != self.get(Table.LIVE, number):
-                self.put(Table.LIVE, number, piece)
 
     def records(self, rows: Iterable[int]) -> list[ImageRecord | None]:
         """None stands for a purged image."""
@@ -200,9 +206,6 @@ class Transaction:
             if column.prefix in prefixes:
                 blocks.write(self._txn, column, absent)
 
-    def _hides(self, key: bytes) -> bool:
-        return self._unlearned and key >= FIRST_LEARNED
-
     def _present(self, column: Column, rows: Rows) -> list[codec.Buffer]:
         payloads = [payload for payload in blocks.read(self._txn, column, rows.tolist()) if payload is not None]
         if len(payloads) < len(rows):
@@ -214,12 +217,6 @@ class Transaction:
         payloads = self._present(tables.BAGS[encoder.slot], rows)
         region_size = 4 + encoder.region_dimension * _precision(encoder).itemsize
         return payloads, [len(payload) // region_size for payload in payloads]
-
-    def _clear(self, head: bytes, before: bytes | None = None) -> None:
-        cursor = self._txn.cursor()
-        cursor.set_range(head)
-        while (key := bytes(cursor.key())).startswith(head) and (before is None or key < before):
-            cursor.delete()
 
 
 def _precision(encoder: EncoderRecord) -> np.dtype[Any]:

@@ -62,8 +62,9 @@ def test_the_live_rows_span_many_pieces(store):
         for rows in 5, 32_000, 32_001, 100_001:
             txn.header.rows = rows
             live[rows // 2] ^= True
-            txn.put_live(live[:rows])
-            assert np.array_equal(txn.live(), live[:rows])
+            txn.live.set(np.flatnonzero(live[:rows]), True)
+            txn.live.set(np.flatnonzero(~live[:rows]), False)
+            assert np.array_equal(txn.live.read(rows), live[:rows])
         raise Undone
 
 

@@ -15,20 +15,20 @@ from mimsi_index.engine.catalog import refs
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.results import IndexedImage, Ref, Refs
-from mimsi_index.store import EncoderRecord, ImageRecord, Table
+from mimsi_index.store import Change, EncoderRecord, ImageRecord
 
 
 def register(view: View, records: Sequence[ImageRecord]) -> list[int]:
     """Store records under their ids, giving each new id a row. Returns the rows."""
     header, txn = view.header, view.txn
-    keys = [record.id.encode() for record in records]
-    row_of, new = dict(zip(keys, txn.get_many(Table.IDS, keys), strict=True)), {}
-    for key, row in row_of.items():
+    ids = [record.id for record in records]
+    row_of, new = dict(zip(ids, txn.ids.get_many(ids), strict=True)), {}
+    for name, row in row_of.items():
         if row is None:
-            row_of[key] = new[key] = header.rows
+            new[name] = header.rows
             header.rows += 1
-    txn.put_many(Table.IDS, new)
-    rows = [row_of[key] for key in keys]
+    txn.ids.put_many(new)
+    rows = [new[name] if (row := row_of[name]) is None else row for name in ids]
     put_records(view, dict(zip(rows, records, strict=True)))
     return rows
 
@@ -36,8 +36,8 @@ def register(view: View, records: Sequence[ImageRecord]) -> list[int]:
 def put_records(view: View, records: Mapping[int, ImageRecord | None]) -> None:
     if records:
         view.txn.put_records(records)
-        _note(view, Table.RECORD_CHANGES, list(records))
-        view.header.records_at = view.header.generation
+        view.txn.record_changes.note(view.header.generation, list(records))
+        view.header.note(Change.RECORDS)
 
 
 def put_features(view: View, rows: Sequence[int], features: Features, boxes: Matrix | None = None) -> None:
@@ -48,6 +48,7 @@ def put_features(view: View, rows: Sequence[int], features: Features, boxes: Mat
         view.txn.put_features(encoder, rows, fitted.vectors, fitted.bags, boxes)
         if view.header.next_encoder is not None:  # an unfinished reencode must do these again
             view.txn.delete_features(view.header.next_encoder.slot, rows)
+        view.txn.encodings.note(view.header.generation, rows)
         set_live(view, rows, True)
 
 
@@ -74,13 +75,11 @@ def fit_to(encoder: EncoderRecord, features: Features, path: Path) -> Features:
 
 def set_live(view: View, rows: Sequence[int], value: bool) -> None:
     header = view.header
-    live = view.txn.live()
-    live[rows] = value
-    view.txn.put_live(live)
-    header.count = int(np.count_nonzero(live))
+    changed = view.txn.live.set(rows, value)
+    header.count += changed if value else -changed
     header.churn += len(rows)
-    header.vectors_at = header.generation
-    _note(view, Table.VECTOR_CHANGES, rows)
+    header.note(Change.VECTORS)
+    view.txn.vector_changes.note(header.generation, rows)
 
 
 def remove(view: View, rows: Rows) -> None:
@@ -131,10 +130,3 @@ def get(view: View, ref: Ref) -> IndexedImage:
 
 def as_path(stored: bytes) -> Path:
     return Path(os.fsdecode(stored))
-
-
-def _note(view: View, journal: Table, rows: Sequence[int]) -> None:
-    generation = view.header.generation
-    earlier = view.txn.get(journal, generation)
-    noted = np.array(rows, np.int32)
-    view.txn.put(journal, generation, noted if earlier is None else np.concatenate([earlier, noted]))

@@ -12,7 +12,6 @@ from mimsi_index.engine import checks
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import NotFound
 from mimsi_index.results import Ref, Refs
-from mimsi_index.store import Table
 
 
 def find(view: View, ref: Ref, *, removed: bool = False) -> int | None:
@@ -22,7 +21,7 @@ def find(view: View, ref: Ref, *, removed: bool = False) -> int | None:
 
         row = row_of_path(view, Path(ref))
     else:
-        row = view.txn.get(Table.IDS, checks.image_id(ref).encode())
+        row = view.txn.ids.get(checks.image_id(ref))
     return row if row is not None and (removed or view.live[row]) else None
 
 

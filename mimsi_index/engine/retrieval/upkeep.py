@@ -70,7 +70,7 @@ def rebuild(engine: Engine) -> None:
 
 def forget_learned(view: View) -> None:
     """Drop what was learned from people's answers and from metadata. Any call rebuilds what it needs."""
-    for table in Table.STATES, Table.SHARED, Table.FIELDS:
+    for table in Table.STATES, Table.SHARED, Table.FIELDS, Table.DERIVED:
         view.txn.clear(table)
 
 
@@ -168,7 +168,7 @@ def _switch(view: View, snapshot: Header, frozen: dict[bytes, Any], files: dict[
     txn.clear(Table.FROZEN)
     for key, value in frozen.items():
         txn.put(Table.FROZEN, key, value)
-    for journal in Table.VECTOR_CHANGES, Table.RECORD_CHANGES:
+    for journal in Table.VECTOR_CHANGES, Table.ENCODINGS, Table.RECORD_CHANGES:
         txn.clear(journal, before=snapshot.generation + 1)
     forget_learned(view)
     header.epoch += 1

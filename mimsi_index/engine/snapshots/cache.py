@@ -15,14 +15,14 @@ class Cache:
 
     def __init__(self, owner: Hashable) -> None:
         self.owner = owner
-        self._shelves: dict[str, OrderedDict[Hashable, tuple[Any, Any]]] = {}
+        self._shelves: dict[Hashable, OrderedDict[Hashable, tuple[Any, Any]]] = {}
         self._lock = threading.Lock()
 
     def clear(self) -> None:
         """Let go of mapped files now, even if a traceback still holds a view. Takes no lock, so a forked child may."""
         self._shelves = {}
 
-    def get(self, shelf: str, key: Hashable = None) -> tuple[Any, Any]:
+    def get(self, shelf: Hashable, key: Hashable = None) -> tuple[Any, Any]:
         """The stamp and the value, or (None, None)."""
         with self._lock:
             values = self._shelves.get(shelf)
@@ -31,7 +31,7 @@ class Cache:
             values.move_to_end(key)
             return values[key]
 
-    def put(self, shelf: str, key: Hashable, stamp: Any, value: Any, room: int | None = None) -> None:
+    def put(self, shelf: Hashable, key: Hashable, stamp: Any, value: Any, room: int | None = None) -> None:
         with self._lock:
             values = self._shelves.setdefault(shelf, OrderedDict())
             values[key] = stamp, value

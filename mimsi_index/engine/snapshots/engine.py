@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import logging
 import os
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine.snapshots import encoding
@@ -16,6 +18,9 @@ from mimsi_index.engine.snapshots.cache import Cache
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, MimsiError
 from mimsi_index.store import EncoderRecord, Store, Transaction
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,11 @@ class Options:
 
 
 class Engine:
-    """Never start one transaction inside another: growing the map waits for all of them to end."""
+    """Never start one transaction inside another: growing the map waits for all of them to end.
+
+    Work that needs a transaction of its own goes into `view.afterwards`. It runs once the view has ended without an
+    error, if the handle may write.
+    """
 
     def __init__(self, path: Path, options: Options, encoder: Encoder | None = None) -> None:
         self.path = path
@@ -79,14 +88,14 @@ class Engine:
             yield view
         if self.readonly:
             return
-        if view.kept:
+        if view.kept or view.to_store:
             with suppress(MimsiError, MemoryError), self.learn(timeout=0) as latest:
                 if _moment(latest) == _moment(view):
                     for (table, key), value in view.kept.items():
                         latest.txn.put(table, key, value)
-        for repair in view.repairs:
-            with suppress(MimsiError, MemoryError):
-                repair()
+                    for store in view.to_store.values():
+                        store(latest.txn)
+        self._follow_up(view)
 
     @contextmanager
     def write(self) -> Iterator[View]:
@@ -94,6 +103,7 @@ class Engine:
         with self.learn() as view:
             view.header.generation += 1
             yield view
+        self._follow_up(view)
 
     @contextmanager
     def learn(self, timeout: float | None = None) -> Iterator[View]:
@@ -106,6 +116,14 @@ class Engine:
         if self.readonly:
             raise InvalidInput(f"{self.path} was opened read-only. Open it without readonly= to change it.")
 
+    def _follow_up(self, view: View) -> None:
+        """The call has done its job, so it must not fail now. The next call that needs this work does it again."""
+        for work in view.afterwards:
+            try:
+                work()
+            except Exception:
+                logging.getLogger(__name__).info("Could not update what %s has learned.", self.path, exc_info=True)
+
     def _view(self, txn: Transaction, *, writing: bool) -> View:
         owner = txn.origin, os.getpid()  # a forked child must not wait for locks that its parent's threads held
         cache = self._cache
@@ -113,6 +131,27 @@ class Engine:
             cache.clear()
             cache = self._cache = Cache(owner)
         return View(self, txn, cache, writing)
+
+
+def reads(use_case: Callable[Concatenate[View, P], T]) -> Callable[Concatenate[Engine, P], T]:
+    """Turn a function of a view into one of an engine, which runs it on a snapshot."""
+    return _in_transaction(Engine.read, use_case)
+
+
+def writes(use_case: Callable[Concatenate[View, P], T]) -> Callable[Concatenate[Engine, P], T]:
+    """Turn a function of a view into one of an engine, which runs it as one write."""
+    return _in_transaction(Engine.write, use_case)
+
+
+def _in_transaction(
+    begin: Callable[[Engine], AbstractContextManager[View]], use_case: Callable[Concatenate[View, P], T]
+) -> Callable[Concatenate[Engine, P], T]:
+    @functools.wraps(use_case)
+    def run(engine: Engine, /, *arguments: P.args, **options: P.kwargs) -> T:
+        with begin(engine) as view:
+            return use_case(view, *arguments, **options)
+
+    return run
 
 
 def _moment(view: View) -> tuple[bytes, int, int]:

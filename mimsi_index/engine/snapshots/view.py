@@ -38,7 +38,9 @@ class View:
         self.cache = cache
         self.writing = writing
         self.kept: dict[tuple[Table, Key], Any] = {}
-        self.repairs: list[Callable[[], None]] = []  # run after a reading call, if the handle may write
+        self.to_store: dict[Hashable, Callable[[Transaction], None]] = {}  # learned state; see `Engine.read`
+        self.afterwards: list[Callable[[], None]] = []  # follow-up work; see `Engine`
+        self.repairs = self.afterwards
         self._live: tuple[tuple[int, int], Mask] | None = None
 
     def cached(self, shelf: str, key: Hashable, stamp: Any, build: Callable[[], T], room: int | None = None) -> T:
@@ -62,7 +64,10 @@ class View:
         header = self.header
         state = header.rows, header.churn  # a write changes one of them whenever it changes the mask
         if self._live is None or self._live[0] != state:
-            self._live = state, self.cached("live", None, (header.vectors_at, header.rows), self.txn.live)
+            self._live = (
+                state,
+                self.cached("live", None, (header.vectors_at, header.rows), lambda: self.txn.live.read(header.rows)),
+            )
         return self._live[1]
 
     def live_rows(self) -> Rows:

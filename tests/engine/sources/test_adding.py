@@ -208,7 +208,7 @@ def test_two_processes_add_one_folder_at_once(index, tmp_path):
     script = """
 import sys
 from mimsi_index import Index
-from mimsi_index.engine.files import work
+from mimsi_index.engine.sources import work
 from tests.collection import ColorEncoder
 work.BATCH = 3
 with Index.open(sys.argv[1], encoder=ColorEncoder()) as index:
