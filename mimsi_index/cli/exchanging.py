@@ -18,7 +18,7 @@ from mimsi_index.errors import InvalidInput
 
 if TYPE_CHECKING:
     from mimsi_index import Index
-    from mimsi_index.engine.transfer.reports import LabelReport
+    from mimsi_index.results import LabelReport
 
 _TABLES = (".csv", ".tsv", ".jsonl", ".ndjson")
 _SHOWN = 20

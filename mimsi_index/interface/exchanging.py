@@ -15,7 +15,7 @@ from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Progress, Where
 
 if TYPE_CHECKING:
-    from mimsi_index.engine.transfer.reports import ExportReport, LabelReport, SidecarReport, TableReport
+    from mimsi_index.results import ExportReport, LabelReport, SidecarReport, TableReport
 
 File = str | os.PathLike[str]
 TableFormat = Literal["csv", "tsv", "jsonl"]

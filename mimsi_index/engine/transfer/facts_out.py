@@ -10,10 +10,9 @@ import numpy as np
 
 from mimsi_index.arrays import Rows, chunks
 from mimsi_index.engine.snapshots.view import CHUNK, View
-from mimsi_index.engine.transfer.reports import ExportReport
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import archive, tables
-from mimsi_index.results import Progress
+from mimsi_index.results import ExportReport, Progress
 from mimsi_index.store import Entry, ImageRecord, LogRecord, Subject, Table
 
 ENCODER_FIELDS = ("name", "identity", "metric", "options", "text", "dimension", "region_dimension")

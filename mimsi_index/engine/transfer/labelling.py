@@ -19,12 +19,11 @@ from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.teaching import teaching
 from mimsi_index.engine.transfer import folders, matching
-from mimsi_index.engine.transfer.reports import LabelReport, Unmatched
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.formats import drafts, labels
 from mimsi_index.formats.headings import is_picture_name
 from mimsi_index.formats.statements import Statement, is_marked
-from mimsi_index.results import Box, Progress, Receipt
+from mimsi_index.results import Box, LabelReport, Progress, Receipt, Unmatched
 from mimsi_index.store import Entry
 
 Given = dict[str, tuple[Rows, Rows, dict[int, Box]]]  # by concept: the yes, the no, and the regions of some

@@ -18,11 +18,10 @@ from mimsi_index.engine.catalog.ledger import PICTURES, SEPARATOR, Ledger
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.transfer import matching, tags
-from mimsi_index.engine.transfer.reports import SidecarReport
 from mimsi_index.errors import InvalidInput, MimsiError
 from mimsi_index.formats import drafts, sidecars
 from mimsi_index.formats.xmp import Packet
-from mimsi_index.results import Progress, Tag
+from mimsi_index.results import Progress, SidecarReport, Tag
 
 _NAMINGS = ("full", "stem")
 _WRITERS = 32  # the disk serves many waiting writes with one flush

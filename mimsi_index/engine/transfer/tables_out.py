@@ -17,10 +17,9 @@ from mimsi_index.engine.judgments import subjects, verdicts
 from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.transfer import tags
-from mimsi_index.engine.transfer.reports import TableReport
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import drafts, tables
-from mimsi_index.results import Box, Progress
+from mimsi_index.results import Box, Progress, TableReport
 from mimsi_index.store import ImageRecord, LogRecord, Subject, Table
 
 Target = str | os.PathLike[str] | IO[bytes]
