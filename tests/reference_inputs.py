@@ -12,7 +12,7 @@ VECTORS = Path(__file__).with_name("reference_vectors.npz")
 TEXTS = [
     "tiger in the grass",
     "A Red CAR, parked!",
-    "a dog's  t-shirt and/or <b>hat",
+    "a dog's  tshirt, andor <bhat>",
     "",
     " a\tb\nc ",
     "ein Hund im Schnee",

@@ -123,12 +123,8 @@ class SiglipEncoder(_Pretrained):
 
     def encode_text(self, texts: Sequence[str]) -> Matrix:
         """One unit vector a text, (len(texts), 768). Each text runs alone, so none affects another's vector."""
-        from mimsi_index.encoders.text import is_illegible
-
         if isinstance(texts, str) or not all(isinstance(text, str) for text in texts):
             raise InvalidInput("encode_text takes a list of strings.")
-        if any(map(is_illegible, texts)):
-            _log.info("SigLIP reads only the Latin alphabet. Search in English, or teach this concept with answers.")
         vectors = np.empty((len(texts), 768), np.float32)
         for row, text in enumerate(texts):
             words, tower, _ = self._text_model()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import string
-import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -23,13 +22,13 @@ EVERYDAY_WORDS = """
 _LENGTH = 64
 _MOST_CHARACTERS = 4096  # far more than 63 word pieces hold
 _END = 1  # also the padding
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_INSIDE_A_WORD = re.compile(r"'|(?<=\d)[.,](?=\d)|(?<=\b[A-Za-z])\.(?=[A-Za-z]\b)")  # dog's, 1,000 and U.S.A
+_BETWEEN_WORDS = re.compile(f"[{re.escape(string.punctuation)}\u2010-\u2015]")  # ASCII punctuation, and every dash
 
 
-def is_illegible(text: str) -> bool:
-    """Whether a text has no Latin letter or digit. SigLIP's word pieces cover next to nothing else."""
-    start = text.lstrip()[:_MOST_CHARACTERS]
-    return not start.isascii() and not re.search("[A-Za-z0-9]", unicodedata.normalize("NFKD", start))
+def _without_punctuation(text: str) -> str:
+    """SigLIP was trained on texts without punctuation. Deleting it all would turn red_car into one unknown word."""
+    return " ".join(_BETWEEN_WORDS.sub(" ", _INSIDE_A_WORD.sub("", text)).split())
 
 
 class Words:
@@ -42,7 +41,7 @@ class Words:
         self._embeddings = np.load(folder / EMBEDDINGS, mmap_mode="r")
 
     def rows(self, text: str) -> Matrix:
-        """(1, 64, d). As in training, case and ASCII punctuation are dropped, and so is all after 63 word pieces."""
-        plain = text.lstrip()[:_MOST_CHARACTERS].translate(_NO_PUNCTUATION).encode(errors="ignore").decode()
+        """(1, 64, d). Case is ignored, punctuation separates words, and only the first 63 word pieces are read."""
+        plain = _without_punctuation(text.lstrip()[:_MOST_CHARACTERS]).encode(errors="ignore").decode()
         pieces = self._tokenizer.encode(plain, add_special_tokens=False).ids[: _LENGTH - 1]
         return np.asarray(self._embeddings[pieces + [_END] * (_LENGTH - len(pieces))], np.float32)[None]

@@ -96,13 +96,24 @@ def test_odd_texts():
     assert encoder.encode_text([]).shape == (0, 768)
 
 
-def test_a_script_that_the_model_cannot_read_is_remarked_on(caplog):
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        *((f"red{mark}circle", "red circle") for mark in ("_", "-", "__", " - ", "/", "|", ",", ".", "+", "\u2013")),
+        ("_class_3_", "class 3"),
+        ("the dog's 1,000 U.S.A. flags", "the dogs 1000 usa flags"),
+    ],
+)
+def test_punctuation_separates_words_unless_it_is_part_of_one(written, read):
+    np.testing.assert_array_equal(*named("siglip").encode_text([written, read]))
+
+
+def test_other_scripts_are_read_without_a_remark(caplog):
     named("siglip").load()
     with caplog.at_level(logging.INFO, "mimsi_index"):
-        named("siglip").encode_text(["à côté"])
-        assert not caplog.records
-        named("siglip").encode_text(["猫"])
-        assert "Latin alphabet" in caplog.text
+        vectors = named("siglip").encode_text(["猫", "кошка", "قطة"])
+    assert not caplog.records
+    assert len(np.unique(vectors, axis=0)) == 3
 
 
 def test_wrong_arguments_are_refused():
