@@ -7,11 +7,12 @@ from mimsi_index.cli import (
     exchanging,
     images,
     maintenance,
+    pictures,
     predicting,
-    prototypes,
     review,
     searching,
     teaching,
+    vectors,
 )
 from mimsi_index.cli.program import main
 
@@ -23,9 +24,10 @@ __all__ = [
     "images",
     "main",
     "maintenance",
+    "pictures",
     "predicting",
-    "prototypes",
     "review",
     "searching",
     "teaching",
+    "vectors",
 ]

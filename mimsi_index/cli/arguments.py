@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -44,6 +44,42 @@ def refs(index: Index, words: Iterable[str], *, removed: bool = False) -> list[R
             raise NotFound(f"{index.path.name} has no image under {own}. Add the folder first.")
         found += inside
     return found
+
+
+def optional_ref(index: Index, word: str | None) -> Ref | None:
+    return None if word is None else ref(index, word)
+
+
+def selected(index: Index, words: Sequence[str], where: Where | None) -> list[Ref]:
+    """The images that are named or, if none is, all that pass the filter."""
+    if words and where is not None:
+        raise InvalidInput("Name either images or, with --where, a filter.")
+    return refs(index, words) if words else list(index.ids(where))
+
+
+def selected_ids(index: Index, words: Sequence[str], where: Where | None) -> list[str]:
+    """The ids of the indexed images that are named, or of all, as far as they pass the filter."""
+    if not words:
+        return index.ids(where)
+    ids = [index.get(own).id for own in refs(index, words)]
+    passing = set(index.ids(where) if where else ids)
+    return [image for image in ids if image in passing]
+
+
+def answers(index: Index, words: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    """From the words of `answer_options` to the arguments of `feedback`."""
+    return {answer: refs(index, own, removed=answer == "clear") for answer, own in words.items()}
+
+
+def answer_options(callback: Callable[..., None]) -> Callable[..., None]:
+    """Add --relevant, --irrelevant and --clear."""
+    for flags, meaning in (
+        (["--clear"], "Withdraw an earlier answer."),
+        (["-n", "--irrelevant"], "No."),
+        (["-y", "--relevant"], "Yes: an id, file or folder."),
+    ):
+        callback = click.option(*flags, multiple=True, metavar="IMAGE", help=f"{meaning} Repeatable.")(callback)
+    return callback
 
 
 def metadata(words: Sequence[str]) -> dict[str, Any] | None:
@@ -111,5 +147,7 @@ where_option = click.option(
     help="Only images that pass: album=zoo, 'year>=2020', '$folder=trips', or a JSON filter. Repeatable.",
 )
 box_option = click.option("--box", callback=_box, metavar="L,T,R,B", help="A region, in fractions of the picture.")
+like_option = click.option("--like", metavar="IMAGE", help="In place of CONCEPT: an indexed example to search by.")
+sheet_option = click.option("--sheet", type=Path, metavar="PNG", help="Also write a contact sheet.")
 since_option = click.option("--since", callback=_time, metavar="TIME", help="From this local time on (ISO 8601).")
 user_option = click.option("--user", help="Who is answering.")

@@ -13,10 +13,11 @@ from mimsi_index.cli import arguments
 from mimsi_index.cli.output import Output, counted
 from mimsi_index.cli.program import Callback, main, with_index
 from mimsi_index.errors import InvalidInput
+from mimsi_index.serialising import plain
 
 if TYPE_CHECKING:
-    from mimsi_index import ClusterSet, Index
-    from mimsi_index.results import Hits, Ref, Where
+    from mimsi_index import Index
+    from mimsi_index.results import Ref, Where
 
 
 class _Action(click.Command):
@@ -51,7 +52,6 @@ def clusters() -> None:
 _set_argument = click.argument("name", metavar="SET")
 _class_argument = click.argument("class_name", metavar="CLASS")
 _classes_argument = click.argument("words", metavar="CLASS=IMAGE...", nargs=-1, required=True)
-_sheet_option = click.option("--sheet", type=click.Path(path_type=Path), metavar="PNG", help="Write a contact sheet.")
 
 
 def _settings_options(callback: Callback) -> Callback:
@@ -70,8 +70,8 @@ def _settings_options(callback: Callback) -> Callback:
 @with_index
 def list_sets(index: Index, out: Output) -> None:
     """List the cluster sets."""
-    found = [_described(own) for own in index.cluster_sets()]
-    rows = ((own["name"], own["method"], own["classes"]) for own in found)
+    found = index.cluster_sets()
+    rows = ((own.name, own.settings.method, own.names) for own in found)
     out.table(found, ("set", "method", "classes"), rows, "No cluster sets yet. See `mimsi clusters create --help`.")
 
 
@@ -88,7 +88,7 @@ def create(index: Index, out: Output, name: str, words: tuple[str, ...], **setti
     Folders alone give their names to the classes: seeds/*.
     """
     own = index.create_clusters(name, _classes(index, words), **settings)
-    out.result(_described(own), f"Created {own.name!r}: {', '.join(own.names)}.")
+    out.result(own, f"Created {own.name!r}: {', '.join(own.names)}.")
 
 
 @clusters.command()
@@ -100,7 +100,7 @@ def show(index: Index, out: Output, name: str, where: Where | None) -> None:
     own = index.clusters(name)
     counts = own.counts(where)
     rows = ((label, count, f"{count / max(sum(counts.values()), 1):.1%}") for label, count in counts.items())
-    out.table(_described(own) | {"counts": counts}, ("class", "images", "share"), rows)
+    out.table(plain(own) | {"counts": counts}, ("class", "images", "share"), rows)
 
 
 @clusters.command()
@@ -110,17 +110,25 @@ def show(index: Index, out: Output, name: str, where: Where | None) -> None:
 @arguments.where_option
 def assign(index: Index, out: Output, name: str, images: tuple[str, ...], where: Where | None) -> None:
     """Give the class and membership of some images, or of all."""
-    own = index.clusters(name)
-    ids = [index.get(ref).id for ref in arguments.refs(index, images)] if images else index.ids(where)
-    if images and where:
-        passing = set(index.ids(where))
-        ids = [image for image in ids if image in passing]
-    names, memberships = own.names, own.memberships(ids)
+    own, ids = index.clusters(name), arguments.selected_ids(index, images, where)
     found = [
-        {"id": image, "class": names[column] if share else None, "membership": share}
-        for image, column, share in zip(ids, memberships.argmax(1).tolist(), memberships.max(1).tolist(), strict=True)
+        {"id": image, "class": label, "membership": share}
+        for image, label, share in zip(ids, own.assign(ids), own.memberships(ids).max(1).tolist(), strict=True)
     ]
     out.table(found, ("id", "class", "membership"), (list(row.values()) for row in found), "No image matches.")
+
+
+@clusters.command()
+@with_index
+@_set_argument
+@click.argument("images", nargs=-1)
+@arguments.where_option
+def memberships(index: Index, out: Output, name: str, images: tuple[str, ...], where: Where | None) -> None:
+    """Give the membership in every class of some images, or of all."""
+    own, ids = index.clusters(name), arguments.selected_ids(index, images, where)
+    names, shares = own.names, own.memberships(ids).tolist()
+    rows = ((image, *row) for image, row in zip(ids, shares, strict=True))
+    out.table({"ids": ids, "classes": names, "memberships": shares}, ("id", *names), rows, "No image matches.")
 
 
 @clusters.command()
@@ -131,14 +139,14 @@ def assign(index: Index, out: Output, name: str, images: tuple[str, ...], where:
 @click.option("-k", type=int, help="How many; all by default.")
 @click.option("--offset", type=int, default=0, help="Skip this many.")
 @arguments.where_option
-@_sheet_option
+@arguments.sheet_option
 def members(
     index: Index, out: Output, name: str, class_name: str | None, unassigned: bool, sheet: Path | None, **options: Any
 ) -> None:
     """List a class's images, the surest first."""
     if unassigned == (class_name is not None):
         raise InvalidInput("Name either a class or --unassigned.")
-    _show(out, index.clusters(name).members(class_name, **options), sheet, "No image matches.")
+    out.hits(index.clusters(name).members(class_name, **options), sheet=sheet)
 
 
 @clusters.command()
@@ -147,24 +155,21 @@ def members(
 @_class_argument
 @click.option("-k", type=int, default=20, show_default=True, help="How many.")
 @arguments.where_option
-@_sheet_option
+@arguments.sheet_option
 def review(index: Index, out: Output, name: str, class_name: str, sheet: Path | None, **options: Any) -> None:
     """List the members of a class that are most in doubt."""
-    _show(out, index.clusters(name).review(class_name, **options), sheet, "No member is left to review.")
+    out.hits(index.clusters(name).review(class_name, **options), "No member is left to review.", sheet)
 
 
 @clusters.command()
 @with_index
 @_set_argument
 @_class_argument
-@click.option("-y", "--relevant", multiple=True, metavar="IMAGE", help="Yes: an id, file or folder. Repeatable.")
-@click.option("-n", "--irrelevant", multiple=True, metavar="IMAGE", help="No. Repeatable.")
-@click.option("--clear", multiple=True, metavar="IMAGE", help="Withdraw an earlier answer. Repeatable.")
+@arguments.answer_options
 @arguments.user_option
 def feedback(index: Index, out: Output, name: str, class_name: str, user: str | None, **words: tuple[str, ...]) -> None:
     """Say that images are, or are not, of a class."""
-    answers = {answer: arguments.refs(index, own, removed=answer == "clear") for answer, own in words.items()}
-    out.receipt(index.clusters(name).feedback(class_name, user=user, **answers))
+    out.receipt(index.clusters(name).feedback(class_name, user=user, **arguments.answers(index, words)))
 
 
 @clusters.command()
@@ -183,9 +188,7 @@ def label(index: Index, out: Output, name: str, words: tuple[str, ...], user: st
 @_class_argument
 def judgments(index: Index, out: Output, name: str, class_name: str) -> None:
     """List the answers that stand for a class."""
-    found = index.clusters(name).judgments(class_name)
-    rows = ((j.id, j.relevant, j.implied or None, j.removed or None, j.user, j.time, j.receipt) for j in found)
-    out.table(found, ("id", "answer", "implied", "removed", "user", "time", "receipt"), rows, "No answers yet.")
+    out.judgments(index.clusters(name).judgments(class_name))
 
 
 @clusters.command()
@@ -243,10 +246,15 @@ def rename(index: Index, out: Output, name: str, new_name: str, user: str | None
 @clusters.command()
 @with_index
 @_set_argument
+@click.option("--purge", is_flag=True, help="Erase its names and its answers from the log, for good.")
 @arguments.user_option
-def delete(index: Index, out: Output, name: str, user: str | None) -> None:
-    """Delete a set. This can be undone."""
-    out.receipt(index.delete_clusters(name, user=user))
+def delete(index: Index, out: Output, name: str, purge: bool, user: str | None) -> None:
+    """Delete a set. Without --purge this can be undone."""
+    if purge:
+        index.forget_clusters(name)
+        out.erased(name)
+    else:
+        out.receipt(index.delete_clusters(name, user=user))
 
 
 @clusters.command()
@@ -294,13 +302,3 @@ def _classes(index: Index, words: Sequence[str]) -> dict[str, list[Ref]]:
             raise InvalidInput(f"{word!r} has no class. Write CLASS={word}, or give a folder named for its class.")
         classes.setdefault(name, []).extend(arguments.refs(index, [image] if image else []))
     return classes
-
-
-def _described(own: ClusterSet) -> dict[str, Any]:
-    return {"name": own.name, **vars(own.settings), "classes": own.names}
-
-
-def _show(out: Output, hits: Hits, sheet: Path | None, empty: str) -> None:
-    if sheet is not None:
-        hits.save_sheet(sheet)
-    out.hits(hits, empty)

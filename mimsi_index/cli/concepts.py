@@ -72,6 +72,6 @@ def delete(index: Index, out: Output, name: str, purge: bool, user: str | None) 
     """Delete a concept. Without --purge this can be undone."""
     if purge:
         index.forget_concept(name)
-        out.result({"erased": name}, f"Erased {name!r}. `mimsi compact` wipes it from the disk.")
+        out.erased(name)
     else:
         out.receipt(index.delete(name, user=user))

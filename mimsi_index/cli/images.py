@@ -1,13 +1,14 @@
-"""`mimsi ids`, `get`, `update` and `remove`."""
+"""`mimsi ids`, `get`, `update`, `remove` and `scene-size`."""
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from mimsi_index.cli import arguments
-from mimsi_index.cli.output import Output, counted, printable
+from mimsi_index.cli.output import Output, counted
 from mimsi_index.cli.program import main, with_index
 
 if TYPE_CHECKING:
@@ -20,11 +21,7 @@ if TYPE_CHECKING:
 @arguments.where_option
 def ids(index: Index, out: Output, where: Where | None) -> None:
     """List the ids of images, one a line."""
-    found = index.ids(where)
-    if out.as_json:
-        out.result(found, "")
-    elif found:
-        click.echo("\n".join(map(printable, found)))
+    out.lines(index.ids(where))
 
 
 @main.command()
@@ -53,8 +50,17 @@ def update(index: Index, out: Output, images: tuple[str, ...], metadata: tuple[s
 @click.argument("images", nargs=-1, required=True)
 @click.option("--purge", is_flag=True, help="Erase their ids and judgments too, for good.")
 def remove(index: Index, out: Output, images: tuple[str, ...], purge: bool) -> None:
-    """Take images out of the index. Their files are not touched."""
+    """Take images out of all results. Their answers go on teaching, and their files are not touched."""
     found = list(dict.fromkeys(arguments.refs(index, images, removed=purge)))
     index.remove(found, purge=purge)
-    sequel = "`mimsi compact` wipes them from the disk." if purge else "Their judgments wait for their return."
+    sequel = "`mimsi compact` wipes them from the disk." if purge else "Their judgments go on teaching."
     out.result({"removed": len(found)}, f"{'Erased' if purge else 'Removed'} {counted(len(found), 'image')}. {sequel}")
+
+
+@main.command()
+@with_index
+@click.argument("scene", type=click.Path(path_type=Path, readable=False))
+def scene_size(index: Index, out: Output, scene: Path) -> None:
+    """Show a tiled scene's width and height in pixels."""
+    width, height = index.scene_size(scene)
+    out.result({"width": width, "height": height}, f"{width} x {height}")

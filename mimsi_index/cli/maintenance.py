@@ -1,4 +1,4 @@
-"""`mimsi info`, `refresh`, `verify`, `backup` and `compact`."""
+"""`mimsi info`, `refresh`, `warm`, `verify`, `backup` and `compact`."""
 
 from __future__ import annotations
 
@@ -29,6 +29,16 @@ def refresh(index: Index, out: Output) -> None:
     with out.progress("Refreshing"):
         index.refresh()
     out.result(index.info(), "Refreshed.")
+
+
+@main.command()
+@with_index
+@click.option("--models/--no-models", default=True, help="Whether to download and build the encoder's model too.")
+def warm(index: Index, out: Output, models: bool) -> None:
+    """Do now what the first search would have to wait for."""
+    with out.progress("Warming"):
+        index.warm(models=models)
+    out.result(index.info(), "Ready.")
 
 
 @main.command()

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import json
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +12,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mimsi_index.serialising import to_json
+
 if TYPE_CHECKING:
-    from mimsi_index.results import Hits, Progress, Receipt
+    from mimsi_index.results import Hits, Judgment, Progress, Receipt
 
 
 def printable(text: str) -> str:
@@ -33,7 +33,7 @@ class Output:
 
     def result(self, value: Any, sentence: str) -> None:
         """`value` as JSON, or else a sentence."""
-        click.echo(json.dumps(value, default=_plain) if self.as_json else printable(sentence))
+        click.echo(to_json(value) if self.as_json else printable(sentence))
 
     def table(self, value: Any, header: Sequence[str], rows: Iterable[Sequence[Any]], empty: str = "Nothing.") -> None:
         """`value` as JSON, or else a table. Empty columns are left out; no cell is cut, so ids can be copied."""
@@ -51,7 +51,23 @@ class Output:
         click.secho(lines[0], bold=True)
         click.echo("\n".join(lines[1:]))
 
-    def hits(self, hits: Hits, empty: str = "No image matches.") -> None:
+    def lines(self, items: Sequence[Any]) -> None:
+        """A JSON list, or else an item a line, for a shell to read."""
+        if self.as_json:
+            click.echo(to_json(items))
+        elif items:
+            click.echo("\n".join(printable(str(item)) for item in items))
+
+    def judgments(self, found: Sequence[Judgment]) -> None:
+        rows = ((j.id, j.relevant, j.implied or None, j.removed or None, j.user, j.time, j.receipt) for j in found)
+        self.table(found, ("id", "answer", "implied", "removed", "user", "time", "receipt"), rows, "No answers yet.")
+
+    def erased(self, name: str) -> None:
+        self.result({"erased": name}, f"Erased {name!r}. `mimsi compact` wipes it from the disk.")
+
+    def hits(self, hits: Hits, empty: str = "No image matches.", sheet: Path | None = None) -> None:
+        if sheet is not None:
+            hits.save_sheet(sheet)
         rows = ((hit.id, hit.score, hit.judgment, hit.path) for hit in hits)
         self.table(hits, ("id", "score", "answer", "path"), rows, empty)
 
@@ -102,11 +118,3 @@ def _cell(value: Any) -> str:
     if isinstance(value, tuple | list):
         return ", ".join(map(_cell, value))
     return printable(str(value))
-
-
-def _plain(value: Any) -> Any:
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return os.fspath(value) if isinstance(value, os.PathLike) else value.tolist()

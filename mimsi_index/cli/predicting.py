@@ -11,11 +11,10 @@ import click
 from mimsi_index.cli import arguments
 from mimsi_index.cli.output import Output
 from mimsi_index.cli.program import main, with_index
-from mimsi_index.errors import InvalidInput
 
 if TYPE_CHECKING:
     from mimsi_index import Index
-    from mimsi_index.results import Ref, Where
+    from mimsi_index.results import Where
 
 
 @main.command()
@@ -28,9 +27,7 @@ def annotate(
     index: Index, out: Output, images: tuple[str, ...], k: int, min_score: float | None, where: Where | None
 ) -> None:
     """Tag ids, indexed folders or any picture files; without IMAGES, the whole index."""
-    if images and where is not None:
-        raise InvalidInput("Name either images or, with --where, a filter.")
-    refs: list[Ref] = arguments.refs(index, images) if images else list(index.ids(where))
+    refs = arguments.selected(index, images, where)
     inside = [ref for ref in refs if ref in index] if images else refs
     known = dict(zip(inside, index.annotate_many(inside, k, min_score=min_score), strict=True))
     tags = [known[ref] if ref in known else index.annotate(ref, k, min_score=min_score) for ref in refs]
@@ -55,9 +52,7 @@ def annotate(
 @arguments.where_option
 def scores(index: Index, out: Output, concept: str, images: tuple[str, ...], where: Where | None) -> None:
     """The probability of a concept for some indexed images; without IMAGES, for all."""
-    if images and where is not None:
-        raise InvalidInput("Name either images or, with --where, a filter.")
-    refs: list[Ref] = arguments.refs(index, images) if images else list(index.ids(where))
+    refs = arguments.selected(index, images, where)
     rows = list(zip(refs, index.scores(concept, refs).tolist(), strict=True))
     out.table([{"image": ref, "score": score} for ref, score in rows], ("image", "score"), rows, "No image matches.")
 
@@ -66,17 +61,15 @@ def scores(index: Index, out: Output, concept: str, images: tuple[str, ...], whe
 @with_index
 @click.argument("concept", required=False)
 @click.option("-k", type=int, default=10, show_default=True, help="How many questions.")
-@click.option("--like", metavar="IMAGE", help="In place of CONCEPT: an indexed example.")
+@arguments.like_option
 @arguments.where_option
-@click.option("--sheet", type=click.Path(path_type=Path), metavar="PNG", help="Also write a contact sheet.")
+@arguments.sheet_option
 def suggest(
     index: Index, out: Output, concept: str | None, k: int, like: str | None, where: Where | None, sheet: Path | None
 ) -> None:
     """List the images whose answers would teach the most."""
-    hits = index.suggest(concept, k, where=where, like=None if like is None else arguments.ref(index, like))
-    if sheet is not None:
-        hits.save_sheet(sheet)
-    out.hits(hits, "There is nothing left to ask.")
+    hits = index.suggest(concept, k, where=where, like=arguments.optional_ref(index, like))
+    out.hits(hits, "There is nothing left to ask.", sheet)
 
 
 @main.command()

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option("--per-group", type=int, default=1, show_default=True, help="The limit of --group-by.")
 @click.option("--measure", help="Compare with the example by this measure, such as cm or manhattan.")
 @click.option("--within", metavar="SET", help="Only the example's class in this cluster set.")
-@click.option("--sheet", type=click.Path(path_type=Path), metavar="PNG", help="Also write a contact sheet.")
+@arguments.sheet_option
 def query(
     index: Index,
     out: Output,
@@ -45,6 +45,4 @@ def query(
     """Search by words, by a concept or by example."""
     liked, unliked = ([arguments.ref(index, word) for word in given] for given in (like, unlike))
     hits = index.query(" ".join(words) if words else None, like=liked, unlike=unliked, **options)
-    if sheet is not None:
-        hits.save_sheet(sheet)
-    out.hits(hits)
+    out.hits(hits, sheet=sheet)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,52 +16,31 @@ if TYPE_CHECKING:
     from mimsi_index import Index
     from mimsi_index.results import Box
 
-_like_option = click.option("--like", metavar="IMAGE", help="In place of CONCEPT: the example that was searched for.")
-
 
 @main.command()
 @with_index
 @click.argument("concept", required=False)
-@click.option("-y", "--relevant", multiple=True, metavar="IMAGE", help="Yes: an id, file or folder. Repeatable.")
-@click.option("-n", "--irrelevant", multiple=True, metavar="IMAGE", help="No. Repeatable.")
-@click.option("--clear", multiple=True, metavar="IMAGE", help="Withdraw an earlier answer. Repeatable.")
-@_like_option
+@arguments.answer_options
+@arguments.like_option
 @arguments.box_option
 @arguments.user_option
 def feedback(
-    index: Index,
-    out: Output,
-    concept: str | None,
-    relevant: tuple[str, ...],
-    irrelevant: tuple[str, ...],
-    clear: tuple[str, ...],
-    like: str | None,
-    box: Box | None,
-    user: str | None,
+    index: Index, out: Output, concept: str | None, like: str | None, box: Box | None, user: str | None, **words: Any
 ) -> None:
     """Answer yes or no for a search. Later searches learn from it."""
-    yes, no = arguments.refs(index, relevant), arguments.refs(index, irrelevant)
-    receipt = index.feedback(
-        concept,
-        yes,
-        no,
-        clear=arguments.refs(index, clear, removed=True),
-        like=None if like is None else arguments.ref(index, like),
-        regions=None if box is None else dict.fromkeys(yes + no, box),
-        user=user,
-    )
+    answers = arguments.answers(index, words)
+    regions = None if box is None else dict.fromkeys(answers["relevant"] + answers["irrelevant"], box)
+    receipt = index.feedback(concept, **answers, like=arguments.optional_ref(index, like), regions=regions, user=user)
     out.receipt(receipt)
 
 
 @main.command()
 @with_index
 @click.argument("concept", required=False)
-@_like_option
+@arguments.like_option
 def judgments(index: Index, out: Output, concept: str | None, like: str | None) -> None:
     """List the answers that stand for a concept."""
-    found = index.judgments(concept, like=None if like is None else arguments.ref(index, like))
-    rows = ((j.id, j.relevant, j.implied or None, j.removed or None, j.user, j.time, j.receipt) for j in found)
-    out.table(found, ("id", "answer", "implied", "removed", "user", "time", "receipt"), rows, "No answers yet.")
+    out.judgments(index.judgments(concept, like=arguments.optional_ref(index, like)))
 
 
 @main.command()

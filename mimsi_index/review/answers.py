@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any
 
 from flask import Blueprint
@@ -13,6 +12,7 @@ from flask import Blueprint
 from mimsi_index import Judgment, NotFound
 from mimsi_index.review import cards
 from mimsi_index.review.session import optional, required, session, writable
+from mimsi_index.serialising import plain
 
 routes = Blueprint("answers", __name__)
 
@@ -53,10 +53,7 @@ def history() -> list[dict[str, Any]]:
         for judgment in _judgments_under(name):
             if not judgment.implied:
                 pictures[judgment.receipt].append((judgment.id, {}))
-    return [
-        asdict(receipt) | {"time": receipt.time.isoformat(), "pictures": cards.cards(pictures[receipt.id][:3])}
-        for receipt in reversed(receipts)
-    ]
+    return [plain(receipt) | {"pictures": cards.cards(pictures[receipt.id][:3])} for receipt in reversed(receipts)]
 
 
 def _judgments_under(name: str) -> list[Judgment]:

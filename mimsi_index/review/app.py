@@ -6,12 +6,14 @@ import zlib
 from pathlib import Path
 
 from flask import Flask, Response, send_from_directory
+from flask.json.provider import DefaultJSONProvider
 from werkzeug.exceptions import HTTPException
 
 from mimsi_index import Busy, InvalidInput, MimsiError, NotFound
 from mimsi_index.review import answers, classes, concepts, pictures, searching
 from mimsi_index.review.guards import guards
 from mimsi_index.review.session import MAX_FIELDS, MAX_UPLOAD, Session
+from mimsi_index.serialising import plain
 
 MAX_REQUEST = MAX_UPLOAD + MAX_FIELDS
 
@@ -24,9 +26,16 @@ _SENTENCES = {
 }
 
 
+class _Results(DefaultJSONProvider):
+    """Lets a route return the library's results as they are."""
+
+    default = staticmethod(plain)
+
+
 def create_app(session: Session) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.config.update(SESSION=session, MAX_CONTENT_LENGTH=MAX_REQUEST, MAX_FORM_MEMORY_SIZE=MAX_FIELDS)
+    app.json = _Results(app)
     app.config["THUMBNAILS"] = pictures.thumbnail_cache(session.index)
     app.register_blueprint(guards)
     for module in (answers, classes, concepts, pictures, searching):

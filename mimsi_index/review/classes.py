@@ -45,8 +45,8 @@ def class_map() -> dict[str, Any]:
         "columns": raster.classes.shape[1],
         "names": raster.names,
         "colors": raster.colors,
-        "classes": raster.classes.ravel().tolist(),
-        "confidence": (100 * raster.confidence).round().astype(int).ravel().tolist(),
+        "classes": raster.classes.ravel(),
+        "confidence": (100 * raster.confidence).round().astype(int).ravel(),
     }
 
 

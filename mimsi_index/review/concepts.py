@@ -11,6 +11,7 @@ from flask import Blueprint
 from mimsi_index import InvalidInput, NotFound
 from mimsi_index.review import cards
 from mimsi_index.review.session import optional, page, required, session, writable
+from mimsi_index.serialising import plain
 
 routes = Blueprint("concepts", __name__)
 
@@ -39,7 +40,7 @@ def quality() -> dict[str, Any]:
     found: dict[str, Any] = {"relevant": 0, "irrelevant": 0, "precision": None, "recall": None, "hidden": True}
     with suppress(NotFound):
         (own,) = index.evaluate(concept)
-        found = {name: getattr(own, name) for name in ("relevant", "irrelevant", "precision", "recall")}
+        found = plain(own)
         found["hidden"] = all(tag.name != own.concept for tag in index.concepts())
         with suppress(InvalidInput):  # no yes so far, or no regions
             prototype = index.prototype(concept)

@@ -13,6 +13,7 @@ from flask import Blueprint, Response, current_app
 from mimsi_index import Index, MimsiError, Tag
 from mimsi_index.review import cards
 from mimsi_index.review.session import optional, required, session
+from mimsi_index.serialising import plain
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,16 +47,16 @@ def facts() -> dict[str, Any]:
     """Tags, classes and metadata. The `concept` that was searched for comes first among the tags."""
     index, image = session().index, session().index.get(required("id", str))
     found = index.annotate(image.id, _MAX_TAGS)
-    tags = [_tag(tag) for tag in found if tag.cluster_set is None]
+    tags = [plain(tag) for tag in found if tag.cluster_set is None]
     if concept := optional("concept", str):
         with suppress(MimsiError):  # a name that has no answers yet, in an index that cannot read it
             own = index.explain(concept, image.id, 0)
-            searched = _tag(Tag(own.concept, own.score, own.source)) | {"concept": concept, "searched": True}
+            searched = plain(Tag(own.concept, own.score, own.source)) | {"concept": concept, "searched": True}
             tags = [searched, *(tag for tag in tags if tag["concept"].casefold() != concept.casefold())]
-    classes = {tag.cluster_set: _tag(tag) for tag in found}
+    classes = {tag.cluster_set: plain(tag) for tag in found}
     return {
         "id": image.id,
-        "paths": list(map(str, image.paths)),
+        "paths": image.paths,
         "window": image.window,
         "metadata": [(name, cards.text(value)) for name, value in image.metadata.items()],
         "tags": tags,
@@ -68,10 +69,6 @@ def explain() -> dict[str, Any]:
     found = session().index.explain(required("concept", str), required("id", str), 6)
     influences = cards.cards((own.id, {"answer": own.relevant, "weight": own.weight}) for own in found.influences)
     return {"region": found.region, "textWeight": found.text_weight, "influences": influences}
-
-
-def _tag(tag: Tag) -> dict[str, Any]:
-    return {"concept": tag.concept, "score": tag.score, "source": tag.source}
 
 
 def _jpeg(image: Image) -> bytes:
