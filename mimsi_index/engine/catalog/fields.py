@@ -5,7 +5,8 @@ from __future__ import annotations
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Hashable, Iterable
+import unicodedata
+from collections.abc import Callable, Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Mask, Rows, chunks
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import dates, identity
 from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.errors import InvalidInput
 from mimsi_index.store import ImageRecord, Table
 
 FOLDER, SCENE = "$folder", "$scene"
@@ -48,24 +52,45 @@ class Field:
         order = np.argsort(self.codes, kind="stable")
         return self.rows[order].astype(np.int64), np.searchsorted(self.codes[order], np.arange(len(self.values) + 1))
 
-    def equal_to_any(self, wanted: Iterable[Any]) -> Rows:
-        """Costs O(rows returned)."""
+    @functools.cached_property
+    def _times(self) -> tuple[NDArray[np.bytes_], Rows]:
+        """The values that are dates or times, ascending, and their codes."""
+        times = {code: time for code, value in enumerate(self.values) if (time := dates.to_the_second(value))}
+        texts, codes = np.array([time.encode() for time in times.values()], "S20"), np.array(list(times), np.int64)
+        order = np.argsort(texts)
+        return texts[order], codes[order]
+
+    def equal_to_any(self, wanted: Collection[Any]) -> Rows:
+        """A date, month or year also equals every time within it. Costs O(rows returned)."""
         rows, starts = self._by_value
         codes = [code for value in wanted if (code := self._code_of.get(_comparable(value))) is not None]
+        for prefix in filter(None, map(dates.span_prefix, wanted)):
+            codes += self._times[1][self._span(prefix)].tolist()
         return np.concatenate([rows[:0], *(rows[starts[code] : starts[code + 1]] for code in codes)])
 
     def within(self, bounds: list[tuple[Callable[[Any, Any], Any], Any]]) -> Rows:
-        """Rows with a value that passes every comparison. Numbers compare with numbers only, and text with text."""
-        passing = np.ones(len(self.values), bool)
-        for compare, bound in bounds:
-            if isinstance(bound, str):
-                passing &= compare(self._texts[0], bound) & self._texts[1]
-            else:
-                passing &= compare(self._numbers, np.longdouble(bound))
-        return self._having(passing)
+        """Rows with a value that passes every comparison."""
+        return self._having(np.logical_and.reduce([self._compared(compare, bound) for compare, bound in bounds]))
 
     def matching(self, test: Callable[[Any], bool]) -> Rows:
         return self._having(np.array([test(value) for value in self.values], bool))
+
+    def _compared(self, compare: Callable[[Any, Any], Any], bound: Any) -> Mask:
+        """Numbers compare with numbers, text with text, and times with the whole span that the bound names."""
+        if isinstance(bound, str):
+            passing = compare(self._texts[0], _comparable(bound)) & self._texts[1]
+        else:
+            passing = compare(self._numbers, np.longdouble(bound))
+        if prefix := dates.span_prefix(bound):
+            codes, span = self._times[1], self._span(prefix)
+            passing[codes[: span.start]] = compare(-1, 0)
+            passing[codes[span]] = compare(0, 0)
+            passing[codes[span.stop :]] = compare(1, 0)
+        return passing
+
+    def _span(self, prefix: str) -> slice:
+        """The part of `_times` that begins with a prefix."""
+        return slice(*np.searchsorted(self._times[0], np.array([prefix, prefix + "~"], "S20")))
 
     def _having(self, passing: Mask) -> Rows:
         return self.rows.compress(passing.take(self.codes)).astype(np.int64)
@@ -86,15 +111,25 @@ def select(view: View, name: str, choose: Callable[[Field], Rows]) -> Mask:
 def values_of(record: ImageRecord, name: str) -> list[Hashable]:
     """A dotted name is looked up whole first, then as a path through nested mappings."""
     if name == FOLDER:
-        return [os.path.dirname(path) for path in record.paths]  # noqa: PTH120 (bytes, and a million of them)
+        return [identity.composed(os.path.dirname(path)) for path in record.paths]  # noqa: PTH120 (bytes)
     if name == SCENE:
-        return list(record.paths) if record.scene else []
-    value = record.metadata.get(name)
+        return list(map(identity.composed, record.paths)) if record.scene else []
+    value = _named(record.metadata, name)
     if value is None and "." in name:
         value = record.metadata
         for key in name.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
+            value = _named(value, key) if isinstance(value, dict) else None
     return [_comparable(item) for item in (value if isinstance(value, list) else [value]) if item is not None]
+
+
+def comparable_paths(paths: Any, condition: str) -> set[bytes]:
+    """The paths in a filter, in every form that the values of `FOLDER` and `SCENE` may have."""
+    found: set[bytes] = set()
+    for path in checks.several(paths):
+        if not isinstance(path, str | os.PathLike):
+            raise InvalidInput(f"{condition} takes paths, not {path!r}.")
+        found.update(map(identity.composed, identity.spellings(path)))
+    return found
 
 
 def group_of(record: ImageRecord, name: str) -> Hashable:
@@ -102,8 +137,16 @@ def group_of(record: ImageRecord, name: str) -> Hashable:
     return record.scene if name == SCENE else tuple(values_of(record, name)) or None
 
 
+def _named(metadata: dict[str, Any], name: str) -> Any:
+    if name in metadata or name.isascii():
+        return metadata.get(name)
+    return next((value for key, value in metadata.items() if _comparable(key) == _comparable(name)), None)
+
+
 def _comparable(value: Any) -> Hashable:
-    """True and False become bytes, which no metadata holds, so that they do not equal 1 and 0."""
+    """Text gets one Unicode form. True and False become bytes, which no metadata holds, so as not to equal 1 and 0."""
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", value)
     return repr(value).encode() if isinstance(value, bool | dict | list) else value
 
 

@@ -9,6 +9,7 @@ import functools
 import hashlib
 import os
 import stat
+import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -39,6 +40,18 @@ def spellings(path: str | os.PathLike[str]) -> Iterator[bytes]:
         whole = Path(os.fsdecode(absolute))
         for root in (*whole.parents, whole):
             yield os.fsencode(Path(os.path.realpath(root), whole.relative_to(root)))
+    for other in _unicode_forms(absolute):
+        if other != absolute and stamp_at(other) == stamp_at(absolute):  # the same file, or both are gone
+            yield os.path.abspath(other)
+
+
+def composed(path: bytes) -> bytes:
+    """A path in Unicode's composed form, to compare. macOS stores an accent apart from its letter."""
+    return path if path.isascii() else _unicode_forms(path)[0]
+
+
+def as_path(stored: bytes) -> Path:
+    return Path(os.fsdecode(stored))
 
 
 def stamp_at(path: bytes) -> bytes | None:
@@ -99,10 +112,25 @@ def _remembered_digest(path: bytes, _stamp: bytes) -> bytes:
     return digest_of(path)
 
 
+def _unicode_forms(path: bytes) -> list[bytes]:
+    return [os.fsencode(unicodedata.normalize(form, os.fsdecode(path))) for form in ("NFC", "NFD")]
+
+
+def _as_on_disk(path: bytes) -> bytes:
+    """The path with each of its names in the Unicode form that exists."""
+    if path.isascii() or os.path.lexists(path):
+        return path
+    found = b""
+    for part in map(os.fsencode, as_path(path).parts):
+        forms = [os.path.join(found, name) for name in (part, *_unicode_forms(part))]
+        found = next(filter(os.path.lexists, forms), forms[0])
+    return found
+
+
 def _absolute(path: object) -> bytes:
     if isinstance(path, str | os.PathLike):
         with suppress(ValueError):
             if (given := os.fsencode(path)) and b"\0" not in given:
                 expanded = os.path.expanduser(given)
-                return expanded if os.path.isabs(expanded) else os.path.join(os.getcwdb(), expanded)
+                return _as_on_disk(expanded if os.path.isabs(expanded) else os.path.join(os.getcwdb(), expanded))
     raise InvalidInput(f"A file or folder is named by its path, not by {path!r:.60}.")

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import cast
 
 from mimsi_index.engine.catalog import catalog, identity, tiles
-from mimsi_index.engine.catalog.ledger import PICTURES, SCENES, Entry, Ledger, Owner
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.store import ImageRecord, Table
+from mimsi_index.store.ledger import PICTURES, SCENES, Entry, Ledger, Owner
 
 
 def row_of_path(view: View, path: Path) -> int | None:

@@ -16,11 +16,11 @@ import numpy as np
 from mimsi_index.arrays import Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, identity
-from mimsi_index.engine.catalog.ledger import SCENES, Ledger
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.images.tiling import MAX_TILE_SIDE, Tiling
 from mimsi_index.store import Table, codec
+from mimsi_index.store.ledger import SCENES, Ledger
 
 Window = tuple[int, int, int, int]
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from mimsi_index.arrays import Features, Mask, Rows, Vector
-from mimsi_index.engine.catalog import catalog
+from mimsi_index.engine.catalog import copies, identity
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.results import Box, Hit, Hits
 
@@ -50,13 +50,21 @@ def hits(
     scores: Vector,
     regions: Sequence[Box | None] | None = None,
     judgments: Sequence[bool | None] | None = None,
+    *,
+    where: Any = None,
 ) -> Hits:
-    nothing = [None] * len(rows)
+    """`where` is the call's filter, which decides under which of its paths a copied file is shown."""
+    nothing, path_of = [None] * len(rows), copies.path_chooser(where)
     columns = view.records(rows), scores.tolist(), regions or nothing, judgments or nothing
     return Hits(
         [
             Hit(
-                record.id, catalog.as_path(record.paths[0]) if record.paths else None, score, box, record.metadata, said
+                record.id,
+                identity.as_path(path) if (path := path_of(record)) else None,
+                score,
+                box,
+                record.metadata,
+                said,
             )
             for record, score, box, said in zip(*columns, strict=True)
         ]

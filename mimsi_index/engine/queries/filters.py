@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import operator
-import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mimsi_index.arrays import Mask
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import fields, refs
+from mimsi_index.engine.catalog import dates, fields, refs
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
+from mimsi_index.store.ledger import as_folder
 
 _COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", "$in", "$nin", "$exists", *_COMPARISONS)
@@ -54,7 +53,7 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
     if key == fields.FOLDER:
         return _in_folders(view, value)
     if key == fields.SCENE:
-        return fields.select(view, key, lambda field: field.equal_to_any(_spellings(key, value)))
+        return fields.select(view, key, lambda field: field.equal_to_any(fields.comparable_paths(value, key)))
     if key == "$id":
         passing = np.zeros_like(among)
         passing[[row for ref in checks.several(value) if (row := refs.find(view, ref)) is not None]] = True
@@ -72,7 +71,8 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
         )
     if not isinstance(value, Mapping):
         value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}
-    tests, stamp = checks.plain(value), (view.header.records_at, view.header.vectors_at)
+    tests = checks.plain({test: _keeping_spans(operand) for test, operand in value.items()})
+    stamp = view.header.records_at, view.header.vectors_at
     return view.cached("conditions", (key, repr(tests)), stamp, lambda: _field(view, key, tests), _CACHED_CONDITIONS)
 
 
@@ -108,22 +108,20 @@ def _exists(view: View, name: str) -> Mask:
     return fields.select(view, name, lambda field: field.rows.astype(np.int64))
 
 
-def _spellings(key: str, paths: Any) -> set[bytes]:
-    """Each path as it may be stored: absolute, with and without its links followed."""
-    found = set()
-    for given in checks.several(paths):
-        if not isinstance(given, str | os.PathLike):
-            raise InvalidInput(f"{key} takes paths, not {given!r}.")
-        path = Path(given).expanduser()
-        found |= {os.fsencode(os.path.abspath(path)), os.fsencode(os.path.realpath(path))}  # noqa: PTH100
-    return found
+def _keeping_spans(value: Any) -> Any:
+    """Numpy's dates as text, since they would become instants as metadata."""
+    if isinstance(value, list | tuple | set | frozenset) or np.ndim(value):
+        return [str(item) if _is_span(item) else item for item in value]
+    return str(value) if _is_span(value) else value
+
+
+def _is_span(value: Any) -> bool:
+    return isinstance(value, np.datetime64) and dates.span_prefix(str(value)) is not None
 
 
 def _in_folders(view: View, folders: Any) -> Mask:
-    roots = _spellings(fields.FOLDER, folders)
-    separator = os.fsencode(os.sep)
-    prefixes = tuple(root.rstrip(separator) + separator for root in roots)
-    return fields.select(view, fields.FOLDER, lambda f: f.matching(lambda own: (own + separator).startswith(prefixes)))
+    prefixes = tuple(map(as_folder, fields.comparable_paths(folders, fields.FOLDER)))
+    return fields.select(view, fields.FOLDER, lambda f: f.matching(lambda own: as_folder(own).startswith(prefixes)))
 
 
 def _showing(view: View, value: Any, among: Mask) -> Mask:

@@ -68,7 +68,7 @@ def search(view: View, query: Query) -> Hits:
     judgments = None
     if terms:  # a hit that was judged for the first term can only be relevant
         judgments = [judged or None for judged in positions_in(terms[0].judged, rows)[1].tolist()]
-    return ranking.hits(view, rows, scores, chosen.regions(rows), judgments)
+    return ranking.hits(view, rows, scores, chosen.regions(rows), judgments, where=query.where)
 
 
 def _choose(view: View, query: Query, names: list[str], liked: list[examples.Example]) -> tuple[Ranking, list[Taught]]:

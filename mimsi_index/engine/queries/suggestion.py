@@ -50,7 +50,7 @@ def suggest(view: View, concept: str | None, like: Ref | None, k: int, where: Wh
         picks = questions.choose(view.space, images, doubt, known, asked, wanted)
         chosen = np.concatenate([chosen, left[places[picks]]])
         left = np.delete(left, places[picks] if len(picks) == wanted else places)
-    return ranking.hits(view, rows[chosen], scores[chosen], taught.regions(rows[chosen]))
+    return ranking.hits(view, rows[chosen], scores[chosen], taught.regions(rows[chosen]), where=where)
 
 
 def _for_example(view: View, example: Rows) -> Taught:

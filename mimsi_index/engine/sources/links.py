@@ -9,10 +9,10 @@ from contextlib import suppress
 from typing import Generic, TypeVar, cast
 
 from mimsi_index.engine.catalog import catalog, identity, tiles
-from mimsi_index.engine.catalog.ledger import PICTURES, SCENES, Entry, Ledger, Owner
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.store import ImageRecord
+from mimsi_index.store.ledger import PICTURES, SCENES, Entry, Ledger, Owner
 
 Record = TypeVar("Record", ImageRecord, tiles.SceneRecord)
 

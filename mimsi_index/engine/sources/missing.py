@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from mimsi_index.engine.catalog import catalog, paths
-from mimsi_index.engine.catalog.ledger import Owner, lineage
 from mimsi_index.engine.sources.links import Links, PictureLinks, SceneLinks
 from mimsi_index.engine.sources.scan import Scan
+from mimsi_index.store.ledger import Owner, lineage
 
 _OUT_OF_REACH = "It is not there, as when a drive is unplugged. Its images stay, unless its parent folder is pruned."
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import cast
 
 from mimsi_index.engine.catalog import catalog, identity, tiles
-from mimsi_index.engine.catalog.ledger import PICTURES, Entry, Ledger
 from mimsi_index.engine.sources import ingest, work
 from mimsi_index.engine.sources.links import PictureLinks
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.store import ImageRecord, Table
+from mimsi_index.store.ledger import PICTURES, Entry, Ledger
 
 
 @dataclass(frozen=True)

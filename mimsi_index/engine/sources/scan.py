@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mimsi_index.encoders import Encoder
-from mimsi_index.engine.catalog.ledger import Owner, lineage
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.sources.survey import Survey
 from mimsi_index.engine.sources.work import Workers
+from mimsi_index.store.ledger import Owner, lineage
 
 
 @dataclass

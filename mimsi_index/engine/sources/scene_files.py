@@ -11,7 +11,6 @@ from typing import Any, cast
 import numpy as np
 
 from mimsi_index.engine.catalog import catalog, identity, tiles
-from mimsi_index.engine.catalog.ledger import SCENES, Entry, Ledger
 from mimsi_index.engine.catalog.tiles import Look, SceneRecord, Window
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.sources import ingest, pictures, value_range, work
@@ -20,6 +19,7 @@ from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.errors import UnreadableImage
 from mimsi_index.images.tiling import Tiling
 from mimsi_index.store import ImageRecord, Table
+from mimsi_index.store.ledger import SCENES, Entry, Ledger
 
 
 @dataclass(frozen=True)

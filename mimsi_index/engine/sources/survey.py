@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mimsi_index.engine.catalog import catalog
-from mimsi_index.engine.catalog.ledger import PICTURES, SCENES, Ledger
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.errors import NotFound
 from mimsi_index.images.folders import walk
+from mimsi_index.store.ledger import PICTURES, SCENES, Ledger
 
 
 @dataclass

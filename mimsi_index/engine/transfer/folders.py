@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mimsi_index.engine.catalog import catalog, identity, tiles
-from mimsi_index.engine.catalog.ledger import PICTURES, SCENES, SEPARATOR, Ledger, as_folder
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.transfer import matching
@@ -19,6 +18,7 @@ from mimsi_index.formats.headings import SPLITS
 from mimsi_index.formats.statements import Match, Statement
 from mimsi_index.images.folders import walk
 from mimsi_index.results import Progress
+from mimsi_index.store.ledger import PICTURES, SCENES, SEPARATOR, Ledger, as_folder
 
 if TYPE_CHECKING:
     from mimsi_index.formats.xmp import Packet

@@ -19,11 +19,11 @@ from urllib.parse import unquote
 from mimsi_index.arrays import chunks
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, identity, paths
-from mimsi_index.engine.catalog.ledger import PICTURES, SCENES, SEPARATOR, Ledger
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.formats.headings import is_number
 from mimsi_index.formats.statements import Match
 from mimsi_index.store import Table
+from mimsi_index.store.ledger import PICTURES, SCENES, SEPARATOR, Ledger
 
 REMOVED = "The image was removed from the index."
 NOT_ADDED = "The file is not in the index. Add it first."

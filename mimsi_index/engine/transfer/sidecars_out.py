@@ -14,7 +14,6 @@ import numpy as np
 
 from mimsi_index.arrays import Mask, chunks
 from mimsi_index.engine.catalog import catalog
-from mimsi_index.engine.catalog.ledger import PICTURES, SEPARATOR, Ledger
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.transfer import matching, tags
@@ -22,6 +21,7 @@ from mimsi_index.errors import InvalidInput, MimsiError
 from mimsi_index.formats import drafts, sidecars
 from mimsi_index.formats.xmp import Packet
 from mimsi_index.results import Progress, SidecarReport, Tag
+from mimsi_index.store.ledger import PICTURES, SEPARATOR, Ledger
 
 _NAMINGS = ("full", "stem")
 _WRITERS = 32  # the disk serves many waiting writes with one flush

@@ -1,12 +1,13 @@
 """`where=` against a plain Python reading of the same filter."""
 
 import operator
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from mimsi_index import Index, InvalidInput
 
@@ -111,3 +112,77 @@ def test_a_filter_on_a_concept(index, collection):
 def test_a_bad_filter_is_refused(index, where):
     with pytest.raises(InvalidInput):
         index.ids(where)
+
+
+@pytest.fixture
+def dated(tmp_path):
+    times = {
+        "eve": datetime(2023, 12, 31, 23, 59, 59, 500),
+        "may": "2024-05-31 23:00",
+        "day": date(2024, 6, 11),
+        "noon": datetime(2024, 6, 11, 12),
+        "next": "2024-06-12T00:00:00+02:00",
+        "later": "2025-01-01T00:00:00",
+    }
+    with Index.create(tmp_path / "dated", "vectors") as index:
+        index.add_vectors(times, np.eye(len(times)), metadata=[{"time": time} for time in times.values()])
+        yield index
+
+
+@pytest.mark.parametrize(
+    ("spellings", "first", "end"),
+    [
+        ([date(2024, 6, 11), "2024-06-11", "2024/6/11", np.datetime64("2024-06-11")], 2, 4),
+        (["2024-06", np.datetime64("2024-06")], 2, 5),
+        (["2024", 2024], 1, 5),
+        ([datetime(2024, 6, 11, 12), "2024-06-11 12:00"], 3, 4),
+    ],
+)
+def test_a_date_stands_for_its_whole_span(dated, spellings, first, end):
+    ids = dated.ids()
+    expected = {"$lt": ids[:first], "$lte": ids[:end], "$gte": ids[first:], "$gt": ids[end:]}
+    expected |= {"$eq": ids[first:end], "$ne": ids[:first] + ids[end:]}
+    for span in spellings:
+        assert {test: dated.ids({"time": {test: span}}) for test in expected} == expected
+        assert dated.ids({"time": [span]}) == ids[first:end]
+
+
+def test_a_year_does_not_match_other_text_that_begins_with_it(dated):
+    dated.update(["eve", "may", "day"], [{"album": name} for name in ("2024", "2024-trip", "20245")])
+    assert dated.ids({"album": "2024"}) == ["eve"]
+
+
+@pytest.mark.parametrize(("stored", "asked"), [("Caf\u00e9", "Cafe\u0301"), ("Cafe\u0301", "Caf\u00e9")])
+def test_text_and_paths_match_in_either_unicode_form(tmp_path, stored, asked):
+    (tmp_path / stored).mkdir()
+    Image.new("RGB", (32, 32), "red").save(tmp_path / stored / f"{asked}.png")
+    with Index.create(tmp_path / "index", "classic") as index:
+        ids = index.add(tmp_path / asked, metadata={"album": stored, stored: 1}).ids
+        assert len(ids) == 1
+        for where in (
+            {"album": asked},
+            {"album": {"$gte": asked, "$lte": asked}},
+            {asked: 1},
+            {"$folder": tmp_path / asked},
+            {"$id": tmp_path / asked / f"{stored}.png"},
+        ):
+            assert index.ids(where) == ids
+
+
+def test_a_copy_is_shown_under_the_path_that_the_filter_names(tmp_path):
+    for part in "train", "val":
+        (tmp_path / "set" / part).mkdir(parents=True)
+        for color in "red", "green", "blue":
+            Image.new("RGB", (32, 32), color).save(tmp_path / "set" / part / f"{color}.png")
+    val = tmp_path / "set/val"
+    with Index.create(tmp_path / "index", "classic") as index:
+        red = index.add(val / "red.png").ids[0]
+        index.add(tmp_path / "set")
+        index.label({red: "warm"})
+        for where in (
+            {"$folder": val},
+            {"$and": [{"$folder": val.parent}, {"$or": [{"$folder": str(val)}, {"a": 1}]}]},
+            {"$id": list(val.iterdir())},
+        ):
+            for hits in index.query(like=red, where=where), index.suggest("warm", where=where):
+                assert {hit.path.parent for hit in hits} == {val}

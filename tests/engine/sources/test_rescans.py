@@ -10,8 +10,8 @@ import pytest
 from PIL import ExifTags, Image, ImageEnhance
 
 from mimsi_index import NotFound
-from mimsi_index.engine.catalog.ledger import PICTURES, Entry, Ledger
 from mimsi_index.store import Table
+from mimsi_index.store.ledger import PICTURES, Entry, Ledger
 from tests.collection import picture
 from tests.folders import Library, counts, stored_bytes, write_pictures
 

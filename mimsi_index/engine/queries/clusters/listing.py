@@ -50,12 +50,12 @@ def members(view: View, own: Definition, name: str | None, k: int | None, offset
     rows, shares = rows[classes == column], shares[classes == column]
     order = exact.best(shares, min(end, len(rows)))[offset:]
     said = [confirmed or None for confirmed in assignment.confirmed(rows[order]).tolist()]
-    return ranking.hits(view, rows[order], shares[order], judgments=said)
+    return ranking.hits(view, rows[order], shares[order], judgments=said, where=where)
 
 
 def review(view: View, own: Definition, name: str, k: int, where: Where | None) -> Hits:
     column, k, allowed = own.column(name), min(checks.count(k), view.header.count), filters.allowed(view, where)
-    return ranking.hits(view, *doubtful(view, own, column, k, allowed)) if k else Hits()
+    return ranking.hits(view, *doubtful(view, own, column, k, allowed), where=where) if k else Hits()
 
 
 def judgments(view: View, own: Definition, name: str) -> list[Judgment]:

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from mimsi_index.store import Table, Transaction
+from mimsi_index.store.tables import Table
+from mimsi_index.store.transaction import Transaction
 
 Owner = int | bytes  # a picture's row, or a scene's key
 

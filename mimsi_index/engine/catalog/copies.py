@@ -1,0 +1,40 @@
+"""Which path to show for an image that has several, because its file has copies."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import fields, identity
+from mimsi_index.store import ImageRecord
+from mimsi_index.store.ledger import as_folder
+
+
+def path_chooser(where: Any) -> Callable[[ImageRecord], bytes | None]:
+    """A function that gives a record's path: the one that a checked filter names, or else its first, or else None."""
+    conditions = list(_named_paths(where or {}, negated=False))
+
+    def conditions_met(path: bytes) -> int:
+        return sum(as_folder(identity.composed(path)).startswith(prefixes) for prefixes in conditions)
+
+    def choose(record: ImageRecord) -> bytes | None:
+        if len(record.paths) > 1 and conditions:
+            return max(record.paths, key=conditions_met)
+        return record.paths[0] if record.paths else None
+
+    return choose
+
+
+def _named_paths(where: Mapping[str, Any], *, negated: bool) -> Iterator[tuple[bytes, ...]]:
+    """For each condition that asks for files or folders, their paths, each ending in a separator."""
+    for key, value in where.items():
+        if key in ("$and", "$or"):
+            for part in value:
+                yield from _named_paths(part, negated=negated)
+        elif key == "$not":
+            yield from _named_paths(value, negated=not negated)
+        elif key in (fields.FOLDER, fields.SCENE, "$id") and not negated:
+            paths = [item for item in checks.several(value) if key != "$id" or isinstance(item, os.PathLike)]
+            yield tuple(map(as_folder, fields.comparable_paths(paths, key)))
