@@ -91,9 +91,9 @@ def fit(space: Space, judged: Matrix, labels: Mask, names: Sequence[Name | None]
     without = _example_weights(squares - 2 * alike + 1)
     own_echo = np.einsum("ij,ij->i", inverse, gram)[:, None]
     shift = ((example_weights - without) * (inverse @ alike) + without * own_echo) / own_share
-    held_out = answers - misses - answers * shift
+    held_out = (answers - misses - answers * shift).astype(np.float32)
 
-    weights -= inverse @ (_doubt(answers - misses, labels, count) * misses)
+    weights = (weights - inverse @ (_doubt(answers - misses, labels, count) * misses)).astype(np.float32)
     gradients = likeness + _CHORD * (judged.T @ weights)
     fits = []
     for c, reading in enumerate(readings):
@@ -143,7 +143,7 @@ def revised(space: Space, model: Evidence, judged: Matrix, changed: Rows, answer
         if first:
             misses = (inverse @ residuals[working] / inverse.diagonal())[np.searchsorted(working, fresh)]
             residuals[fresh] -= _doubt(answers[given] - misses, answers[given] > 0, len(judged)) * misses
-        steps = inverse @ residuals[working]
+        steps = (inverse @ residuals[working]).astype(np.float32)
         weights[working] += steps
         residuals -= steps @ rows
         residuals[working] = residuals[gone] = 0
@@ -195,7 +195,7 @@ def _stand_ins(space: Space, likeness: Vector, text: Vector, answers: int, searc
     values = images @ likeness + linear_scores(images, text[:, None])[:, 0]
     best = np.argsort(-values)[:_STAND_INS]
     shares = np.exp(_STAND_IN_SHARPNESS * values[best].clip(max=8))
-    shares /= shares.sum() + _STAND_INS  # as many blanks at evidence 0, which outweigh leaders that are no good
+    shares /= shares.sum() + _STAND_INS  # as many blanks at evidence 0, which outweigh poor candidates
     return np.float32(_STAND_IN_WEIGHT * (4 / (4 + answers) - 4 / (4 + FEW))) * (shares @ images[best])
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimsi_index.arrays import Matrix
 from mimsi_index.learn.space import Space
 
 RIDGE = 0.3
-_LAPACK_SIDE = 40
+_NUMPY_SIDE = 64  # up to here numpy inverts as fast as scipy, which takes long to import
 
 
 def kernel(space: Space, a: Matrix, b: Matrix) -> Matrix:
@@ -29,24 +30,17 @@ def of_cosines(space: Space, values: Matrix) -> Matrix:
     return values
 
 
-def ridge_inverse(gram: Matrix) -> Matrix:
-    """`inv(gram + RIDGE I)`, in place. Costs 1.3 n^3 operations, nearly all of them in matrix products."""
-    gram[np.diag_indices_from(gram)] += np.float32(RIDGE)
-    _invert(gram)
-    return gram
+def ridge_inverse(gram: Matrix) -> NDArray[np.float64]:
+    """`inv(gram + RIDGE I)` for an (n, n) kernel matrix. Costs n^3 operations.
 
+    Keep the result in float64: among n near copies the condition number is n / RIDGE.
+    """
+    matrix = gram.astype(np.float64)
+    matrix[np.diag_indices_from(matrix)] += RIDGE
+    if len(matrix) <= _NUMPY_SIDE:
+        return np.linalg.inv(matrix)
+    from scipy.linalg import cho_factor, lapack
 
-def _invert(matrix: Matrix) -> None:
-    """By Schur complements, which is several times faster than numpy's inverse and stable with the ridge."""
-    if len(matrix) <= _LAPACK_SIDE:
-        matrix[:] = np.linalg.inv(matrix)
-        return
-    half = len(matrix) // 2
-    first, cross, second = matrix[:half, :half], matrix[:half, half:], matrix[half:, half:]
-    _invert(first)
-    solved = first @ cross
-    second -= cross.T @ solved
-    _invert(second)
-    cross[:] = -(solved @ second)
-    first -= cross @ solved.T
-    matrix[half:, :half] = cross.T
+    factor, _ = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+    triangle, _ = lapack.dpotri(factor, overwrite_c=True)
+    return np.where(np.tri(len(matrix), dtype=bool), triangle.T, triangle)

@@ -1,19 +1,17 @@
-"""Scores spread over the neighbour graph: the iteration `f = a P f + b`, and its limit at a = 1 (Eq. 11)."""
+"""Scores spread over the neighbour graph: the harmonic solution of the first paper's Eq. 11."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mimsi_index.arrays import Links, Mask, Matrix, Vector, offsets_of
+from mimsi_index.arrays import Links, Mask, Matrix, offsets_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 SURVIVAL = 0.99
-_NUMPY_PRODUCTS = 60_000
 _DENSE_ROWS = 200
 _STEPS_A_CHECK = 3
 _PLAIN_STEPS = 25
@@ -39,66 +37,11 @@ def transitions(links: Links) -> csr_array:
     return csr_array((links.weights[used], links.neighbors[used], offsets_of(used.sum(1))), shape=(n, n))
 
 
-def symmetrized(links: Links) -> tuple[csr_array, Vector]:
-    """`P = W / degrees` for the undirected graph `W = (links + links') / 2`, and the (n,) degrees.
-
-    Poisson-style propagation is `propagate(P, centred_sources / degrees[:, None], a)`. A lone image has degree 1.
-    """
-    directed = transitions(links)
-    graph = ((directed + directed.T) * np.float32(0.5)).tocsr()
-    degrees = graph.sum(axis=1).astype(np.float32)
-    degrees[degrees == 0] = 1
-    graph.data /= np.repeat(degrees, np.diff(graph.indptr))
-    return graph, degrees
-
-
 def neighbor_means(links: Links, scores: Matrix) -> Matrix:
     """`P f` for n rows of links whose neighbours index (m,) or (m, c) scores; returns (n,) or (n, c)."""
     if scores.ndim == 1:
         return np.einsum("nk,nk->n", links.weights, scores.take(links.neighbors))
     return (links.weights[:, None] @ scores.take(links.neighbors, axis=0))[:, 0]
-
-
-def propagate(
-    graph: Links | csr_array,
-    b: Matrix,
-    a: float,
-    *,
-    clamped: Mask | None = None,
-    start: Matrix | None = None,
-    tolerance: float = 1e-4,
-    steps: int = 1000,
-) -> Matrix:
-    """The fixed point of `f = a P f + b`, for b of shape (n,) or (n, c).
-
-    Where `clamped` (of shape (n,), or that of b) is set, f is b itself. Iterates from `start` (default: b) until
-    a step changes no score by more than `tolerance`, or `steps` times; the error is then at most
-    `tolerance a / (1 - a)`. A step costs O(n k c). Small graphs never import scipy.
-    """
-    b = np.asarray(b, np.float32)
-    gain = np.full(b.shape, a, np.float32)
-    scores = b.copy() if start is None else start.astype(np.float32)
-    if clamped is not None:
-        gain[clamped] = 0
-        scores[clamped] = b[clamped]
-    if not b.size:
-        return scores
-    product = _product(graph, b.size // len(b))
-    for step in range(steps):
-        previous, scores = scores, product(scores)
-        scores *= gain
-        scores += b
-        if step % _STEPS_A_CHECK == 0 and np.abs(scores - previous).max() <= tolerance:
-            break
-    return scores
-
-
-def _product(graph: Links | csr_array, columns: int) -> Callable[[Matrix], Matrix]:
-    if not isinstance(graph, Links):
-        return graph.__matmul__
-    if graph.weights.size * columns > _NUMPY_PRODUCTS:
-        return transitions(graph).__matmul__
-    return lambda scores: neighbor_means(graph, scores)
 
 
 def harmonic_scores(

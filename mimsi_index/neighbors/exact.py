@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import sys
-
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Metric, Rows, Vector
@@ -50,8 +48,7 @@ def nearest(queries: Matrix, points: Matrix, k: int, metric: Metric) -> Rows:
         queries, points = queries - middle, points - middle
         bias = 0.5 * np.einsum("nd,nd->n", points, points)
     step = max(_FEWEST_QUERIES, _BLOCK_PAIRS // len(points))
-    heaps_pay = "faiss" in sys.modules or len(queries) * len(points) > _NUMPY_PAIRS
-    select = select_by_heap if heaps_pay else _select_by_sorting
+    select = select_by_heap if len(queries) * len(points) > _NUMPY_PAIRS else _select_by_sorting
     for start in range(0, len(queries), step):
         scores = queries[start : start + step] @ points.T
         if bias is not None:
