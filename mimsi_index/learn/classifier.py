@@ -1,7 +1,8 @@
-"""The default learner for classes that exclude each other: ridge regression on an atlas, then self-training.
+"""The default learner for classes that exclude each other: ridge regression, then self-training.
 
-The answers first teach a model that leans on the graph. Its guesses for the whole sample then teach one that sees
-only the images' own features, which finds the directions that separate the classes and outvotes wrong answers.
+Both work on a spectral embedding. The answers first teach a model that leans on the graph. Its guesses for the whole
+sample then teach one that sees only the images' features, which finds the directions that separate the classes and
+outvotes wrong answers.
 """
 
 from __future__ import annotations
@@ -11,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mimsi_index.arrays import Mask, Matrix, Rows, Vector, unit
-from mimsi_index.learn.atlas import Atlas
+from mimsi_index.learn.spectral_embedding import SpectralEmbedding
 
-_OWN_RIDGE, _PLACE_RIDGE = 0.5, 0.625
+_FEATURE_RIDGE, _DIFFUSION_RIDGE = 0.5, 0.625
 _MOST_JUDGED = 8192
 _REPETITION = 2.4  # the log odds that a question loses by being like one already chosen
 _IMPUTATIONS = 3
@@ -47,12 +48,12 @@ def working_set(yes: Mask, recency: Rows) -> Rows:
     return np.sort(order[np.argsort(ranks, kind="stable")[:_MOST_JUDGED]])
 
 
-def fit(atlas: Atlas, points: Matrix, yes: Mask, no: Mask) -> Classifier:
+def fit(embedding: SpectralEmbedding, points: Matrix, yes: Mask, no: Mask) -> Classifier:
     """Takes the points of n judged images, and (n, k) masks of the classes that each is, or is not, of.
 
     Costs O(n r min(n, r) + m r k), for points of r coordinates and a sample of m.
     """
-    k, p, sample = yes.shape[1], len(atlas.to_place), atlas.points
+    k, p, sample = yes.shape[1], len(embedding.to_diffusion), embedding.points
     answers_a_class = len(points) / k
     taught = _ridge(points, yes, no, p)
     typical = yes.T.astype(np.float32) @ points[:, :p] / np.maximum(yes.sum(0, dtype=np.float32), 1)[:, None]
@@ -62,7 +63,7 @@ def fit(atlas: Atlas, points: Matrix, yes: Mask, no: Mask) -> Classifier:
     closed = np.where(yes.any(0), np.float32(0), np.float32(-1e9))[:, None]
     for _ in range(_SELF_TRAININGS):
         guesses = _softmax(scores * (_GUESS_SHARPNESS / _spread(scores)) + closed, 0)
-        guessed = (sample[:, :p].T @ guesses.T).T @ atlas.own_inverse / len(sample)
+        guessed = (sample[:, :p].T @ guesses.T).T @ embedding.inverse_covariance / len(sample)
         shares = guesses.mean(1)
         # A class too rare to show in the sample would be outvoted, so it leans on its answers all the more.
         recognised = np.einsum("kp,kp->k", guessed, typical) + shares
@@ -84,19 +85,19 @@ def margins(memberships: Matrix) -> Vector:
 
 def varied(points: Matrix, margins: Vector, k: int) -> Rows:
     """The positions of k of n >= k images with small margins that are unlike each other, ascending. Costs O(n k r)."""
-    spokes = unit(points - points.mean(0))
+    directions = unit(points - points.mean(0))
     likeness, costs = np.zeros(len(points), np.float32), margins.copy()
     for _ in range(k):
         chosen = (costs + _REPETITION * likeness).argmin()
         costs[chosen] = np.inf
-        np.maximum(likeness, spokes @ spokes[chosen], out=likeness)
+        np.maximum(likeness, directions @ directions[chosen], out=likeness)
     return np.flatnonzero(np.isinf(costs))
 
 
 def _ridge(points: Matrix, yes: Mask, no: Mask, p: int) -> Matrix:
     """(k, r) weights. An image known only by its rejections is given the classes that the other answers suggest."""
     n, r = points.shape
-    prior = np.where(np.arange(r) < p, np.float32(1 / _OWN_RIDGE), np.float32(1 / _PLACE_RIDGE))
+    prior = np.where(np.arange(r) < p, np.float32(1 / _FEATURE_RIDGE), np.float32(1 / _DIFFUSION_RIDGE))
     if n < r:
         stretched = points * prior
         solver = np.linalg.inv(stretched @ points.T + np.eye(n, dtype=np.float32)) @ stretched

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mimsi_index.arrays import Bags, Features, Matrix, Metric, Vector
+from mimsi_index.neighbors.pca import principal_axes
 
 _DAMPED_AXES = 32
 _REGION_AXES = 128
@@ -21,7 +22,7 @@ class Space:
     """An embedded image is `unit([whole, parts, anchor])`.
 
     `whole` is the centred global vector with its dominant axes damped, and `parts` the mean of the bag on the
-    regions' main axes; each has a mean squared length of 1. The constant `anchor` keeps the length that `unit`
+    regions' principal axes; each has a mean squared length of 1. The constant `anchor` keeps the length that `unit`
     would lose, so that no two images merge and a linear score of the stored vector can be read back exactly.
     """
 
@@ -42,12 +43,12 @@ class Space:
 
     @classmethod
     def fit(cls, sample: Features, metric: Metric) -> Space:
-        """From one to a few thousand images drawn at random. Costs O(regions * d), plus O(d^3) with bags."""
+        """From one to a few thousand images drawn at random. Costs O(regions * d + n d min(n, d))."""
         count, dimension = sample.vectors.shape
         center = _center(sample.vectors, count)
         points = sample.vectors - center
         total = _mean_square(points)
-        axes, variances = _main_axes(points, _DAMPED_AXES)
+        axes, variances = principal_axes(points, _DAMPED_AXES)
         gains = _gains(variances, total, count, dimension)
         minor = max(total - float(variances.sum()), 0) / max(dimension - len(variances), 1)
         scale = max(total - float(variances @ (1 - gains**2)), 1e-6 * total) ** 0.5
@@ -130,7 +131,7 @@ class Space:
     def _with_regions(self, points: Matrix, bags: Bags) -> Space:
         center = _center(bags.regions, len(bags))
         regions = bags.regions[:_FITTED_REGIONS] - center
-        axes, variances = _main_axes(regions, _REGION_AXES)
+        axes, variances = principal_axes(regions, _REGION_AXES)
         axes *= _gains(variances, _mean_square(regions), len(bags), len(center))
         parts = (_pooled(bags, None) - center) @ axes
         length = np.float32(max(_mean_square(parts), 1e-4 * _mean_square(regions)) ** 0.5)
@@ -165,18 +166,6 @@ def _center(points: Matrix, images: int) -> Vector:
 
 def _mean_square(points: Matrix) -> float:
     return float(np.einsum("nd,nd->n", points, points).mean(dtype=np.float64)) or 1.0
-
-
-def _main_axes(points: Matrix, count: int) -> tuple[Matrix, Vector]:
-    """About the first principal axes of centred points, as columns, and their variances. By subspace iteration."""
-    count, size = min(count, points.shape[1]), _mean_square(points)
-    points = points / np.float32(size**0.5)
-    basis = np.random.default_rng(0).standard_normal((points.shape[1], count + 8), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(points.T @ (points @ basis) + np.float32(1e-4) * basis)[0]
-    projected = points @ basis
-    variances, rotation = np.linalg.eigh(projected.T @ projected / len(points))
-    return basis @ rotation[:, -count:], variances[-count:].clip(0) * np.float32(size)
 
 
 def _gains(variances: Vector, total: float, images: int, dimension: int) -> Vector:

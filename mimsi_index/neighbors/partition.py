@@ -10,6 +10,7 @@ import numpy as np
 
 from mimsi_index.arrays import Matrix, Metric, Rows, Vector
 from mimsi_index.neighbors.exact import select_by_heap
+from mimsi_index.neighbors.pca import principal_axes
 
 TRAINING_ROWS_A_CELL = 32
 _ITERATIONS = 6
@@ -38,7 +39,7 @@ class Partition:
         mean = sample.mean(0, dtype=np.float64).astype(np.float32)
         points, axes = sample - mean, None
         if dimensions is not None and dimensions < len(mean):
-            axes = np.ascontiguousarray(np.linalg.eigh((points.T @ points).astype(float))[1][:, -dimensions:], "f")
+            axes = principal_axes(points, dimensions)[0]
             points, metric = points @ axes, "l2"
         scale = _CODE_RANGE / (float(np.quantile(np.abs(points).max(1), 0.999)) or 1)
         partition = cls(metric, mean, axes, scale, points[:cells].copy())

@@ -5,15 +5,15 @@ from hypothesis import strategies as st
 
 from mimsi_index.arrays import unit
 from mimsi_index.engine.judgments.standing import ClassAnswers, settle
-from mimsi_index.learn import atlas, classifier
-from mimsi_index.learn.atlas import Atlas
+from mimsi_index.learn import classifier, spectral_embedding
+from mimsi_index.learn.spectral_embedding import SpectralEmbedding
 from mimsi_index.store.records import CLEAR, NO, YES
 from tests.collection import Collection
 
 
 def predicted(sample, examples, labels, vectors):
-    chart, yes = Atlas.fit(sample), np.eye(max(labels) + 1, dtype=bool)[labels]
-    return classifier.fit(chart, chart.embed(examples), yes, ~yes).scores(chart.embed(vectors)).argmax(1)
+    embedding, yes = SpectralEmbedding.fit(sample), np.eye(max(labels) + 1, dtype=bool)[labels]
+    return classifier.fit(embedding, embedding.embed(examples), yes, ~yes).scores(embedding.embed(vectors)).argmax(1)
 
 
 def test_a_few_seeds_separate_two_rings():
@@ -40,25 +40,28 @@ def test_wrong_answers_and_a_wild_vector_are_outvoted():
 
 def test_rejections_alone_move_a_group():
     images = Collection.generate(300, groups=3)
-    chart, yes = Atlas.fit(images.vectors), np.eye(300, 2, dtype=bool)
+    embedding, yes = SpectralEmbedding.fit(images.vectors), np.eye(300, 2, dtype=bool)
     no = yes[:, ::-1].copy()
 
     def third_group():
         judged = no.any(1)
-        model = classifier.fit(chart, chart.points[judged], yes[judged], no[judged])
-        return model.scores(chart.points[images.groups == 2]).argmax(1)
+        model = classifier.fit(embedding, embedding.points[judged], yes[judged], no[judged])
+        return model.scores(embedding.points[images.groups == 2]).argmax(1)
 
     taker = np.bincount(third_group()).argmax()
     no[[2, 5, 8], taker] = True
     assert (third_group() != taker).all()
 
 
-def test_places_match_the_exact_diffusion():
-    graph = atlas._graph(unit(Collection.generate(400, dimension=4).vectors))
+def test_coordinates_match_the_exact_diffusion():
+    graph = spectral_embedding._graph(unit(Collection.generate(400, dimension=4).vectors))
     degrees = graph.sum(axis=1).astype(float)
     values, modes = np.linalg.eigh(graph.toarray() / np.sqrt(np.outer(degrees, degrees)))
-    exact, places = unit(modes[:, -65:-1] / (1 + atlas._LEAK - values[-65:-1])), atlas._places(graph)
-    assert np.abs(places @ places.T - exact @ exact.T).mean() < 0.02
+    exact, coordinates = (
+        unit(modes[:, -65:-1] / (1 + spectral_embedding._LEAK - values[-65:-1])),
+        spectral_embedding._diffusion_coordinates(graph),
+    )
+    assert np.abs(coordinates @ coordinates.T - exact @ exact.T).mean() < 0.02
 
 
 def test_the_working_set_keeps_rare_classes_and_recent_answers(monkeypatch):

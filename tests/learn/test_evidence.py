@@ -24,12 +24,23 @@ def fit(space, images, labels):
     return evidence.fit(space, images, labels.reshape(len(images), -1), [None] * (labels.size // len(images)), None)
 
 
-@pytest.mark.parametrize("count", [1, 40, 41, 333])
-def test_the_block_inverse_is_the_inverse(world, count):
+@pytest.mark.parametrize("count", [1, 64, 65, 333])
+def test_the_ridge_inverse_is_the_inverse(world, count):
     space, images, *_ = world
     gram = kernel(space, images[:count], images[:count])
     exact = np.linalg.inv(gram.astype(float) + RIDGE * np.eye(count))
     np.testing.assert_allclose(ridge_inverse(gram), exact, atol=1e-4)
+
+
+@pytest.mark.parametrize("spread", [0, 0.01, 0.3])
+def test_the_ridge_on_near_copies_equals_a_float64_solution(world, spread):
+    space, images, *_ = world
+    random = np.random.default_rng(0)
+    copies = unit(images[0] + spread * unit(random.normal(size=(1500, images.shape[1])))).astype("f")
+    judged, targets = np.vstack([copies, images[1:200]]), (np.arange(1699) < 1500).astype("f")
+    gram = kernel(space, judged, judged)
+    exact = np.linalg.solve(gram.astype(float) + RIDGE * np.eye(len(gram)), targets)
+    np.testing.assert_allclose(ridge_inverse(gram) @ targets, exact, atol=1e-5)
 
 
 def test_an_embedding_depends_on_its_image_alone(world):

@@ -12,8 +12,8 @@ from mimsi_index.engine.judgments.definition import Definition
 from mimsi_index.engine.methods.sample import Points, Sample, sample, untouched
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.learn import classifier
-from mimsi_index.learn.atlas import Atlas
 from mimsi_index.learn.classifier import Classifier
+from mimsi_index.learn.spectral_embedding import SpectralEmbedding
 from mimsi_index.store import Table
 
 _ATLAS, _CLASSIFIER = b"cluster atlas", b"classifier"
@@ -26,7 +26,7 @@ class _Chart:
     stamp: list[int]
     generation: int
     rows: Rows
-    atlas: Atlas
+    atlas: SpectralEmbedding
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def _chart(view: View, drawn: Sample) -> _Chart:
         chart = view.txn.load(_Chart, Table.SHARED, _ATLAS)
         if chart is None or chart.stamp != drawn.stamp:
             rows = drawn.rows[view.live[drawn.rows]]
-            atlas = Atlas.fit(view.txn.vectors(rows))
+            atlas = SpectralEmbedding.fit(view.txn.vectors(rows))
             chart = _Chart(drawn.stamp, view.header.generation, rows, atlas)
             view.keep(Table.SHARED, _ATLAS, chart)
         return chart

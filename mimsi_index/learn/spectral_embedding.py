@@ -1,8 +1,8 @@
 """The shape of a collection, learned without answers from a sample of it: coordinates in which classes are linear.
 
-A point has two parts. Its *own* features are the image's partly whitened principal components and its closeness to
-a few landmarks. Its *place* is where diffusion over the sample's neighbour graph takes it, so that images which a
-dense path joins lie together.
+A point has two parts. Its *features* are the image's partly whitened principal components and its closeness to a few
+landmarks. Its *diffusion coordinates* come from the sample's neighbour graph, so that images which a dense path
+joins lie together.
 """
 
 from __future__ import annotations
@@ -15,27 +15,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Matrix, Vector, as_float32, chunks, unit
+from mimsi_index.neighbors.pca import principal_axes
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _COMPONENTS = 191
 _DOMINANT_SHARE = 0.03  # of the variance; smaller components are hardly whitened, which would only raise noise
-_LONGEST = 5  # in median lengths: one wild vector must not own the principal components
+_LONGEST = 5  # in median lengths: one wild vector must not features the principal components
 _LANDMARKS = 64
 _LANDMARK_SHARE = 0.3
 _NEIGHBORS = 20
 _ONE_WAY_SHARE = 0.1  # what a link counts for when it is not returned
 _MODES = 64
 _LEAK = 0.005  # the chance at each step that diffusion ends
-_PLACE_RIDGE = 1e-4
-_OWN_RIDGE = 2e-4
+_DIFFUSION_RIDGE = 1e-4
+_FEATURE_RIDGE = 2e-4
 _TINY = np.float32(1e-12)
 
 
 @dataclass(frozen=True)
-class Lens:
-    """From vectors to own features."""
+class FeatureMap:
+    """From vectors to features."""
 
     center: Vector
     axes: Matrix
@@ -44,14 +45,16 @@ class Lens:
     sharpness: float
 
     @classmethod
-    def fit(cls, vectors: Matrix) -> Lens:
+    def fit(cls, vectors: Matrix) -> FeatureMap:
         center = np.median(vectors[:: 1 + len(vectors) // 512], axis=0)
-        spokes = vectors - center
-        lengths = np.linalg.norm(spokes, axis=1, keepdims=True)
+        centred = vectors - center
+        lengths = np.linalg.norm(centred, axis=1, keepdims=True)
         typical = np.median(lengths[lengths > _TINY]) if lengths.max() > _TINY else np.float32(1)
-        spokes /= np.maximum(typical, lengths / _LONGEST)
-        mean = spokes.mean(0)
-        variances, axes = _principal(spokes - mean)
+        centred /= np.maximum(typical, lengths / _LONGEST)
+        mean = centred.mean(0)
+        axes, variances = principal_axes(centred - mean, _COMPONENTS)
+        kept = variances >= 1e-6 * variances[0]
+        axes, variances = axes[:, kept], variances[kept]
         damping = np.sqrt(variances + _DOMINANT_SHARE * variances.sum() + _TINY)
         axes /= typical * damping
         lift = float(np.sqrt(2 * variances[0] + _TINY) / damping[0])
@@ -75,32 +78,38 @@ class Lens:
 
 
 @dataclass(frozen=True)
-class Atlas:
-    """The sample's m points, with p own features and q of place. `to_place` (p, q) estimates any other's place."""
+class SpectralEmbedding:
+    """The sample's m points, each of p features and q diffusion coordinates.
 
-    lens: Lens
+    `to_diffusion` (p, q) estimates the coordinates of any other image from its features.
+    """
+
+    feature_map: FeatureMap
     mean: Vector
     scale: Vector
     stored_points: NDArray[np.float16]
-    to_place: Matrix
-    mean_place: Vector
-    own_inverse: Matrix
+    to_diffusion: Matrix
+    mean_diffusion: Vector
+    inverse_covariance: Matrix
 
     @classmethod
-    def fit(cls, vectors: Matrix) -> Atlas:
+    def fit(cls, vectors: Matrix) -> SpectralEmbedding:
         """Takes a sample of m >= 1 vectors. Costs O(m^2 p + m d min(m, d))."""
-        lens = Lens.fit(vectors)
-        directions = lens.directions(vectors)
-        own = np.hstack([directions, lens.nearness(directions)])
-        scale = np.full(own.shape[1], _LANDMARK_SHARE, np.float32)
+        feature_map = FeatureMap.fit(vectors)
+        directions = feature_map.directions(vectors)
+        features = np.hstack([directions, feature_map.nearness(directions)])
+        scale = np.full(features.shape[1], _LANDMARK_SHARE, np.float32)
         scale[: directions.shape[1]] = 1 / np.sqrt(max(directions.var(0).sum(), 1e-6))
-        mean = own.mean(0)
-        own = (own - mean) * scale
-        places = _places(_graph(directions))
-        covariance, identity = own.T @ own / len(own), np.eye(own.shape[1], dtype=np.float32)
-        to_place = np.linalg.solve(covariance + _PLACE_RIDGE * identity, own.T @ places / len(own))
-        inverse = np.linalg.inv(covariance + _OWN_RIDGE * identity)
-        return cls(lens, mean, scale, np.hstack([own, places]).astype(np.float16), to_place, places.mean(0), inverse)
+        mean = features.mean(0)
+        features = (features - mean) * scale
+        coordinates = _diffusion_coordinates(_graph(directions))
+        covariance, identity = features.T @ features / len(features), np.eye(features.shape[1], dtype=np.float32)
+        to_diffusion = np.linalg.solve(
+            covariance + _DIFFUSION_RIDGE * identity, features.T @ coordinates / len(features)
+        )
+        inverse = np.linalg.inv(covariance + _FEATURE_RIDGE * identity)
+        points = np.hstack([features, coordinates]).astype(np.float16)
+        return cls(feature_map, mean, scale, points, to_diffusion, coordinates.mean(0), inverse)
 
     @cached_property
     def points(self) -> Matrix:
@@ -109,20 +118,9 @@ class Atlas:
 
     def embed(self, vectors: Matrix) -> Matrix:
         """The (n, p + q) points of any (n, d) vectors. Costs O(n p (d + q))."""
-        directions = self.lens.directions(vectors)
-        own = (np.hstack([directions, self.lens.nearness(directions)]) - self.mean) * self.scale
-        return np.hstack([own, own @ self.to_place + self.mean_place])
-
-
-def _principal(centred: Matrix) -> tuple[Vector, Matrix]:
-    """The largest variances of (m, d) centred vectors, descending, and their (d, p) axes, by a randomised SVD."""
-    basis = np.random.default_rng(0).standard_normal((centred.shape[1], _COMPONENTS + 64), np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis))[0]
-    projected = centred @ basis
-    variances, axes = np.linalg.eigh(projected.T @ projected / len(centred))
-    kept = np.flatnonzero(variances >= 1e-6 * variances[-1])[::-1][:_COMPONENTS]
-    return variances[kept], basis @ axes[:, kept]
+        directions = self.feature_map.directions(vectors)
+        features = (np.hstack([directions, self.feature_map.nearness(directions)]) - self.mean) * self.scale
+        return np.hstack([features, features @ self.to_diffusion + self.mean_diffusion])
 
 
 def _graph(directions: Matrix) -> csr_array:
@@ -147,7 +145,7 @@ def _graph(directions: Matrix) -> csr_array:
     return (np.float32(_ONE_WAY_SHARE / 2) * (links + links.T) + links.multiply(links.T).sqrt()).tocsr()
 
 
-def _places(graph: csr_array) -> Matrix:
+def _diffusion_coordinates(graph: csr_array) -> Matrix:
     """Unit rows of `(I - a P)^-1`, less its constant part, in the graph's slowest modes.
 
     These come from subspace iteration with a Chebyshev filter that damps every eigenvalue below 0.6.
