@@ -1,6 +1,6 @@
 """The `mimsi` command: a client of the public interface. Importing it imports no numerical library."""
 
-from mimsi_index.cli import (
+from mimsi_index.cli import (  # noqa: F401 (importing a module registers its commands)
     adding,
     clusters,
     concepts,
@@ -16,18 +16,4 @@ from mimsi_index.cli import (
 )
 from mimsi_index.cli.program import main
 
-__all__ = [
-    "adding",
-    "clusters",
-    "concepts",
-    "exchanging",
-    "images",
-    "main",
-    "maintenance",
-    "pictures",
-    "predicting",
-    "review",
-    "searching",
-    "teaching",
-    "vectors",
-]
+__all__ = ["main"]

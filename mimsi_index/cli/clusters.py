@@ -49,9 +49,12 @@ def clusters() -> None:
     """
 
 
-_set_argument = click.argument("name", metavar="SET")
 _class_argument = click.argument("class_name", metavar="CLASS")
 _classes_argument = click.argument("words", metavar="CLASS=IMAGE...", nargs=-1, required=True)
+
+
+def _with_index_and_set(callback: Callback) -> Callback:
+    return with_index(click.argument("name", metavar="SET")(callback))
 
 
 def _settings_options(callback: Callback) -> Callback:
@@ -76,8 +79,7 @@ def list_sets(index: Index, out: Output) -> None:
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_classes_argument
 @_settings_options
 @arguments.user_option
@@ -92,8 +94,7 @@ def create(index: Index, out: Output, name: str, words: tuple[str, ...], **setti
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @arguments.where_option
 def show(index: Index, out: Output, name: str, where: Where | None) -> None:
     """Count the images in each class."""
@@ -104,8 +105,7 @@ def show(index: Index, out: Output, name: str, where: Where | None) -> None:
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @click.argument("images", nargs=-1)
 @arguments.where_option
 def assign(index: Index, out: Output, name: str, images: tuple[str, ...], where: Where | None) -> None:
@@ -119,8 +119,7 @@ def assign(index: Index, out: Output, name: str, images: tuple[str, ...], where:
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @click.argument("images", nargs=-1)
 @arguments.where_option
 def memberships(index: Index, out: Output, name: str, images: tuple[str, ...], where: Where | None) -> None:
@@ -132,8 +131,7 @@ def memberships(index: Index, out: Output, name: str, images: tuple[str, ...], w
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @click.argument("class_name", metavar="[CLASS]", required=False)
 @click.option("--unassigned", is_flag=True, help="In place of CLASS: the images that every class has rejected.")
 @click.option("-k", type=int, help="How many; all by default.")
@@ -150,8 +148,7 @@ def members(
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_class_argument
 @click.option("-k", type=int, default=20, show_default=True, help="How many.")
 @arguments.where_option
@@ -162,8 +159,7 @@ def review(index: Index, out: Output, name: str, class_name: str, sheet: Path | 
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_class_argument
 @arguments.answer_options
 @arguments.user_option
@@ -173,8 +169,7 @@ def feedback(index: Index, out: Output, name: str, class_name: str, user: str | 
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_classes_argument
 @arguments.user_option
 def label(index: Index, out: Output, name: str, words: tuple[str, ...], user: str | None) -> None:
@@ -183,8 +178,7 @@ def label(index: Index, out: Output, name: str, words: tuple[str, ...], user: st
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_class_argument
 def judgments(index: Index, out: Output, name: str, class_name: str) -> None:
     """List the answers that stand for a class."""
@@ -192,8 +186,7 @@ def judgments(index: Index, out: Output, name: str, class_name: str) -> None:
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_class_argument
 @click.argument("seeds", metavar="IMAGE...", nargs=-1, required=True)
 @arguments.user_option
@@ -203,8 +196,7 @@ def add_class(index: Index, out: Output, name: str, class_name: str, seeds: tupl
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_class_argument
 @click.argument("new_name")
 @arguments.user_option
@@ -214,8 +206,7 @@ def rename_class(index: Index, out: Output, name: str, class_name: str, new_name
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_class_argument
 @arguments.user_option
 def remove_class(index: Index, out: Output, name: str, class_name: str, user: str | None) -> None:
@@ -224,8 +215,7 @@ def remove_class(index: Index, out: Output, name: str, class_name: str, user: st
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @_settings_options
 @arguments.user_option
 def configure(index: Index, out: Output, name: str, **settings: Any) -> None:
@@ -234,8 +224,7 @@ def configure(index: Index, out: Output, name: str, **settings: Any) -> None:
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @click.argument("new_name")
 @arguments.user_option
 def rename(index: Index, out: Output, name: str, new_name: str, user: str | None) -> None:
@@ -244,8 +233,7 @@ def rename(index: Index, out: Output, name: str, new_name: str, user: str | None
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 @click.option("--purge", is_flag=True, help="Erase its names and its answers from the log, for good.")
 @arguments.user_option
 def delete(index: Index, out: Output, name: str, purge: bool, user: str | None) -> None:
@@ -258,8 +246,7 @@ def delete(index: Index, out: Output, name: str, purge: bool, user: str | None) 
 
 
 @clusters.command()
-@with_index
-@_set_argument
+@_with_index_and_set
 def centers(index: Index, out: Output, name: str) -> None:
     """Print each class's centre and feature weights."""
     own = index.clusters(name)
@@ -273,8 +260,7 @@ def centers(index: Index, out: Output, name: str) -> None:
 
 
 @clusters.command("map")
-@with_index
-@_set_argument
+@_with_index_and_set
 @click.argument("file", type=click.Path(path_type=Path))
 @click.option("--scene", type=click.Path(path_type=Path), help="The tiled scene, if the index has several.")
 @click.option("--overwrite", is_flag=True, help="Replace FILE if it exists.")

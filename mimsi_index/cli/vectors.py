@@ -35,11 +35,12 @@ _existing_option = click.option(
 @click.argument("path", metavar="INDEX", type=click.Path(path_type=Path))
 @click.option("--encoder", metavar="NAME", help="As for `mimsi add`, or vectors for embeddings of your own.")
 @click.option("--metric", type=click.Choice(["cosine", "l2", "l1"]), help="How your own embeddings are compared.")
+@click.option("--exist-ok", is_flag=True, help="Succeed if a matching index is there already.")
 @with_output
 def create(out: Output, path: Path, **options: Any) -> None:
     """Make an empty index. `mimsi add` does this by itself."""
     with mimsi_index.Index.create(path, **options) as index:
-        out.result(index.info(), f"Made {path}.")
+        out.result(index.info(), f"{path} is ready.")
 
 
 @main.command()
@@ -51,7 +52,8 @@ def add_vectors(index: Index, out: Output, files: tuple[Path, ...], metadata: tu
     """Add images by their vectors.
 
     Write each file with `numpy.savez(FILE, ids=..., vectors=...)`. It may also hold `bags` and `boxes`.
-    The files are stored one after another, and each gets a report.
+    The files are stored one after another, and each gets a report. For a known id, the file's vector and bag
+    replace the stored ones.
     """
     with index.bulk():
         for file in files:
