@@ -14,9 +14,10 @@ from pathlib import Path
 
 from xxhash import xxh3_64_intdigest
 
-from mimsi_index.errors import InvalidInput
+from mimsi_index.errors import Busy, InvalidInput
 from mimsi_index.store import blocks, codec, folder
 from mimsi_index.store.environment import open_lmdb
+from mimsi_index.store.records import Change
 from mimsi_index.store.store import Store
 from mimsi_index.store.tables import FIRST_LEARNED, RECORDS
 from mimsi_index.store.transaction import Transaction
@@ -43,7 +44,12 @@ def compact(store: Store, timeout: float) -> None:
                 data = _copy(txn, store.path)
             folder.point_to(data)
         finally:
-            sweep(store)
+            in_use = sweep(store)
+        if in_use and txn.header.last(Change.ERASURE):
+            raise Busy(
+                f"{store.path} was compacted, but its old files may hold erased data and are still in use. "
+                "Close the index in every process, then open it and compact again."
+            )
 
 
 def backup(store: Store, target: Path) -> None:
@@ -66,13 +72,21 @@ def backup(store: Store, target: Path) -> None:
         folder.sync_directory(target.parent)
 
 
-def sweep(store: Store) -> None:
-    """Delete what the index no longer names. Needs the upkeep lock."""
+def sweep(store: Store) -> list[Path]:
+    """Delete what the index no longer names. Needs the upkeep lock.
+
+    Windows refuses to delete a file that any process has open or mapped. Those are returned, and left for later.
+    """
     with store.read() as txn:
         used = {folder.live_directory(store.path).name, *_search_files(txn)}
+    in_use = []
     for item in list(store.path.iterdir()):
         if folder.is_generated(item.name) and item.name not in used:
-            folder.discard(item)
+            try:
+                folder.discard(item)
+            except PermissionError:
+                in_use.append(item)
+    return in_use
 
 
 def damage(txn: Transaction) -> Damage:
@@ -106,7 +120,7 @@ def _search_files(txn: Transaction) -> list[str]:
 def _copy(source: Transaction, parent: Path) -> Path:
     data = parent / folder.fresh_name(folder.DATA)
     data.mkdir()
-    with open_lmdb(data, sync=False, holding=source.used_bytes()) as target:
+    with open_lmdb(data, sync=False, room=2 * source.used_bytes()) as target:
         for batch in _batches(source):
             with target.begin(write=True) as txn:
                 if txn.cursor().putmulti(batch, append=True)[1] < len(batch):  # keys out of order

@@ -4,29 +4,31 @@ from __future__ import annotations
 
 import os
 import threading
+import weakref
 from pathlib import Path
 
 import lmdb
 
-from mimsi_index.errors import Damaged, InvalidInput
-from mimsi_index.store import folder, pages
+from mimsi_index.errors import Damaged
+from mimsi_index.store import folder, forks, pages, semaphore
 
 # Address space, not disk. Windows may allocate a map in full, so it starts small there and grows.
 MAP_SIZE = 1 << 36 if os.name == "posix" else 1 << 30
 _SMALL_MAP_SIZE = 1 << 28  # for a process whose address space is limited
 _WALKS = 3
-_FORK_PATIENCE = 10  # seconds
+
+_environments: weakref.WeakSet[Environment] = weakref.WeakSet()
 
 
-def open_lmdb(directory: Path, *, frozen: bool = False, sync: bool = True, holding: int = 0) -> lmdb.Environment:
-    """`holding` is the number of bytes that the map must have room for."""
+def open_lmdb(directory: Path, *, frozen: bool = False, sync: bool = True, room: int = 0) -> lmdb.Environment:
+    """`room` is the least size of the map, in bytes."""
     if not frozen and not (directory / "lock.mdb").exists():
         folder.require_space(directory)
 
     def attempt(map_size: int) -> lmdb.Environment:
         return lmdb.open(
             os.fsencode(directory),
-            map_size=max(map_size, 2 * holding),
+            map_size=max(map_size, room),
             create=False,
             readonly=frozen,
             lock=not frozen,
@@ -36,10 +38,17 @@ def open_lmdb(directory: Path, *, frozen: bool = False, sync: bool = True, holdi
             lib_version=0,
         )
 
-    try:
-        return attempt(MAP_SIZE)
-    except lmdb.MemoryError:
-        return attempt(_SMALL_MAP_SIZE)
+    with forks.ignoring_abandoned():
+        try:
+            return attempt(MAP_SIZE)
+        except lmdb.MemoryError:
+            return attempt(_SMALL_MAP_SIZE)
+
+
+def close_all_in_child() -> None:
+    for environment in list(_environments):
+        environment.close_in_child()
+    _environments.clear()
 
 
 class Environment:
@@ -54,15 +63,17 @@ class Environment:
             raise self._cut_short()
         self._inode, self._longest = status.st_ino, status.st_size
         self.origin = os.fsencode(f"{directory.name} {self._inode}")
-        self.lmdb = open_lmdb(directory, frozen=frozen, holding=status.st_size)
+        # No more room than the file's length: Windows makes the file as long as the map.
+        self.lmdb = open_lmdb(directory, frozen=frozen, room=status.st_size)
+        self._semaphore = semaphore.WriterSemaphore(directory) if semaphore.IN_USE and not frozen else None
         self._page_size = self.lmdb.stat()["psize"]
         self._lock = threading.Lock()  # entered directly: Ctrl-C can strike inside a Condition's __enter__
         self._changed = threading.Condition(self._lock)
         self._users: list[int] = []  # a thread for each open transaction
         self._resizing = 0
-        self._forking = False
-        self._forked_busy = False
         self._retired = False
+        self._abandoned = False
+        _environments.add(self)
         self.enter()
         try:
             # A writer killed before it could `pad` leaves a short file too, but a sound one.
@@ -90,7 +101,7 @@ class Environment:
         """Call before using `lmdb`, and `leave` after. False if it is too late for that."""
         thread = threading.get_ident()
         with self._lock:
-            while (self._resizing or self._forking) and thread not in self._users:
+            while self._resizing and thread not in self._users:
                 self._changed.wait()
             if self._retired:
                 return False
@@ -100,41 +111,31 @@ class Environment:
     def leave(self, thread: int) -> None:
         with self._lock:
             self._users.remove(thread)
-            if self._resizing or self._forking:
+            if self._resizing:
                 self._changed.notify_all()
             if self._retired and not self._users:
-                self.lmdb.close()
+                self._close()
 
     def retire(self) -> None:
         """Close once the last transaction has ended."""
         with self._lock:
             self._retired = True
             if not self._users and not self._resizing:
-                self.lmdb.close()
-
-    def before_fork(self) -> None:
-        """Let other threads' transactions end. In a child, py-lmdb would wait for them for ever before it closes."""
-        own = {threading.get_ident()}
-        with self._lock:
-            self._forking = self._forked_busy = True
-            if self._changed.wait_for(lambda: not self._resizing and own.issuperset(self._users), _FORK_PATIENCE):
-                self._forked_busy = False
-
-    def after_fork(self) -> None:
-        with self._lock:
-            self._forking = False
-            self._changed.notify_all()
+                self._close()
 
     def close_in_child(self) -> None:
-        if self._forked_busy:
-            raise InvalidInput(
-                f"This process was forked while another thread was in a long call on {self.directory.parent}. "
-                'Fork between calls, or start processes by "spawn".'
-            )
-        self.lmdb.close()
+        """After a fork. The parent's transactions and locks are not touched."""
+        if self._users or self._resizing or self._lock.locked():
+            self._abandoned = True
+            forks.abandon(self)
+        self._lock = threading.Lock()
+        self.retire()
 
     def begin(self, *, write: bool) -> lmdb.Transaction:
+        """A write needs the index's write lock."""
         if write:
+            if self._semaphore:
+                self._semaphore.recover(self.last_commit())
             self.lmdb.reader_check()  # a killed reader would keep old pages from being reused
             self._make_room()
         while True:
@@ -163,6 +164,12 @@ class Environment:
                 if not found or self.last_commit() == pin.id():  # else the walk may have met a commit
                     break
         return found
+
+    def _close(self) -> None:
+        if not self._abandoned:
+            self.lmdb.close()
+            if self._semaphore:
+                self._semaphore.close()
 
     def _cut_short(self) -> Damaged:
         return Damaged(f"The data file of {self.directory.parent} is missing or cut short. Restore it from a backup.")

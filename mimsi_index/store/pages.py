@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
+import struct
 from pathlib import Path
+from typing import Any
 
 import lmdb
 
 from mimsi_index.store.codec import Buffer
-
-_OVERSIZED = re.compile(r"mp_pages (\d+) != OVPAGES\(\d+\)=(\d+)")
 
 
 def put(txn: lmdb.Transaction, key: bytes, value: Buffer) -> None:
@@ -20,16 +19,24 @@ def put(txn: lmdb.Transaction, key: bytes, value: Buffer) -> None:
 
 
 def flaws(directory: Path) -> list[str]:
-    """LMDB may shrink its own lists of free pages in place. That is sound, but the verifier calls it a leak."""
-    from lmdb.verify import VerifyError, verify
+    """What is wrong with the pages of a data file, in the verifier's words."""
+    from lmdb import verify
 
-    try:
-        found = verify(str(directory))
-    except VerifyError as error:
-        return [str(error)]
-    spare = sum(int(match[1]) - int(match[2]) for match in map(_OVERSIZED.search, found) if match)
-    leak = f"{spare} page(s) are neither reachable"
-    if not any(flaw.startswith(leak) for flaw in found):
-        return found
-    consequences = leak, "overflow pages, record says"
-    return [flaw for flaw in found if not _OVERSIZED.search(flaw) and not any(own in flaw for own in consequences)]
+    class Verifier(verify._Verifier):
+        """LMDB shrinks large values in place, its own lists of free pages too, and they keep their spare pages.
+
+        That is sound, but py-lmdb would call those pages a leak. So a value counts as filling the pages that it has.
+        """
+
+        def _bigdata(self, db: Any, page: int, node: int, leaf: bytes, at: int, size: int, want_bytes: bool) -> Any:
+            first = self.read_page(struct.unpack_from("Q", leaf.ljust(at + 8), at)[0])
+            room = self._pg_pages(first, 0) * self.psize - self.hdrsz if first else 0
+            value = super()._bigdata(db, page, node, leaf, at, max(size, room), want_bytes)
+            return value and value[:size]
+
+    data = directory / "data.mdb"
+    with data.open("rb") as file:
+        try:
+            return Verifier(file, data.stat().st_size).verify()
+        except verify.VerifyError as error:
+            return [str(error)]

@@ -14,7 +14,7 @@ import lmdb
 
 from mimsi_index.errors import Busy, Damaged, InvalidInput, StorageError
 from mimsi_index.store import codec, folder, migrations, records
-from mimsi_index.store.environment import Environment, open_lmdb
+from mimsi_index.store.environment import Environment, close_all_in_child, open_lmdb
 from mimsi_index.store.locks import FolderLock
 from mimsi_index.store.migrations import HEADER
 from mimsi_index.store.migrations.overlay import Changes, Overlay
@@ -25,7 +25,6 @@ _EMPTY_SIZE = 3 * mmap.PAGESIZE  # all that a creation killed halfway can leave
 
 # LMDB refuses a second open of a directory in one process.
 _stores: dict[Path, Store] = {}
-_inherited: dict[Path, Environment] = {}  # the parent's, in a forked child, until it opens its own
 _opening = threading.RLock()  # a fork waits for it, so that no child inherits a directory half opened
 
 
@@ -61,7 +60,7 @@ class Store:
                     )
                 data = path / folder.fresh_name(folder.DATA)
                 data.mkdir()
-                with open_lmdb(data) as environment, environment.begin(write=True) as txn:
+                with _opening, open_lmdb(data) as environment, environment.begin(write=True) as txn:
                     txn.put(HEADER, _sealed(header))
                 folder.point_to(data)
             folder.sync_directory(path.parent)
@@ -187,7 +186,7 @@ class Store:
             return txn
         txn.abort()
         with suppress(Busy, OSError, lmdb.Error), self.write_lock.hold(0):  # if it is held, the writer is alive
-            environment.lmdb.begin(write=True).abort()
+            environment.begin(write=True).abort()
         return environment.begin(write=False)
 
     def _is_current(self, environment: Environment) -> bool:
@@ -202,9 +201,6 @@ class Store:
         with _opening:
             if self._environment is None or self._environment is outdated:  # else another thread was first
                 self._release()
-                if self.path in _inherited:
-                    _inherited[self.path].close_in_child()
-                    del _inherited[self.path]
                 pointer = folder.read_pointer(self._pointer_file)
                 try:
                     directory = folder.data_directory(self.path, pointer)
@@ -231,35 +227,19 @@ class Store:
     def _forked(self) -> None:
         self.write_lock.disown()
         self.upkeep_lock.disown()
-        if self._environment is not None:
-            _inherited[self.path], self._environment = self._environment, None
+        self._environment = None
 
 
 def _sealed(header: Header) -> bytes:
     return codec.encode(HEADER, {"format": records.FORMAT, **vars(header)})
 
 
-def _before_fork() -> None:
-    _opening.acquire()
-    for environment in _environments():
-        environment.before_fork()
-
-
-def _after_fork_in_parent() -> None:
-    for environment in _environments():
-        environment.after_fork()
-    _opening.release()
-
-
 def _after_fork_in_child() -> None:
+    close_all_in_child()
     for store in list(_stores.values()):
         store._forked()
     _opening.release()
 
 
-def _environments() -> list[Environment]:
-    return [store._environment for store in list(_stores.values()) if store._environment]
-
-
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork_in_parent, after_in_child=_after_fork_in_child)
+    os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_after_fork_in_child)

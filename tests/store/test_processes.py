@@ -3,13 +3,15 @@
 import gc
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
-from mimsi_index import Busy, Index, InvalidInput
+from mimsi_index import Busy, Index
 from tests.collection import ColorEncoder, picture
 from tools.soak import kills, sharing, threads
 from tools.soak.ledger import CONCEPT, KINDS, Ledger, search_files_from
@@ -82,27 +84,107 @@ def os_exit_after(call, *arguments):
     os._exit(0)  # or the child would wait for the threads of its parent's executor
 
 
-def test_a_child_forked_during_an_endless_call_gets_an_error_and_does_not_hang(index, monkeypatch):
-    monkeypatch.setattr("mimsi_index.store.environment._FORK_PATIENCE", 0.01)
-    inside, forked = threading.Event(), threading.Event()
+@pytest.mark.parametrize("transaction", ["read", "write"])
+def test_a_fork_does_not_wait_for_a_long_call_and_the_child_can_read_and_write(index, transaction):
+    inside, forked, has_read = threading.Event(), threading.Event(), FORK.Event()
 
-    def write():
-        with index._engine.write():
+    def long_call():
+        with getattr(index._engine, transaction)() as view:
             inside.set()
-            forked.wait(PATIENCE)
+            assert forked.wait(PATIENCE) and has_read.wait(PATIENCE)
+            return view.txn.records([0])[0].id
 
-    def read():
-        with pytest.raises(InvalidInput, match="spawn"):
-            len(index)
+    def child():
+        assert index.query(like="i1", k=1)
+        has_read.set()
+        index.update("i1", {"child": True})
+        index.close()
+        with Index.open(index.path) as again:
+            assert finish(start_in_child(again.update, "i2", {"child": True})) == 0
+
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(long_call)
+        assert inside.wait(PATIENCE)
+        process = start(os_exit_after, child)
+        forked.set()
+        assert call.result() == "i0" and finish(process) == 0
+    assert sorted(index.ids(where={"child": True})) == ["i1", "i2"] and index.verify() == []
+
+
+def start_in_child(*call):
+    FORK.current_process().daemon = False  # multiprocessing lets no daemon have children
+    return start(os_exit_after, *call)
+
+
+def test_a_child_leaves_the_snapshots_of_its_parents_threads_alone(index):
+    inside, rewritten = threading.Event(), threading.Event()
+
+    def long_read():
+        with index._engine.read() as view:
+            inside.set()
+            assert rewritten.wait(PATIENCE)
+            return view.txn.records([0])[0].metadata
+
+    def rewrite():
+        for number in range(30):
+            index.update("i0", {"text": str(number) * 2000})
         index.close()
 
-    thread = threading.Thread(target=write)
-    thread.start()
-    assert inside.wait(PATIENCE)
-    code = finish(start(read))
-    forked.set()
-    thread.join()
-    assert code == 0
+    index.update("i0", {"text": "first"})
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(long_read)
+        assert inside.wait(PATIENCE)
+        code = finish(start(os_exit_after, rewrite))
+        rewritten.set()
+        assert code == 0 and call.result()["text"] == "first"
+
+
+FORK_AND_EXIT = """
+import os, sys, threading
+from mimsi_index import Index
+
+index, inside, done = Index.open(sys.argv[1]), threading.Event(), threading.Event()
+
+def write():
+    with index._engine.write():
+        inside.set()
+        done.wait()
+
+threading.Thread(target=write).start()
+inside.wait()
+if not os.fork():
+    sys.exit(0 if len(index) else 1)
+code = os.wait()[1]
+done.set()
+sys.exit(bool(code))
+"""
+
+
+def test_a_child_forked_during_a_write_ends_in_the_ordinary_way(index):
+    subprocess.run([sys.executable, "-c", FORK_AND_EXIT, index.path], check=True, timeout=PATIENCE)
+
+
+def test_children_forked_during_a_refresh_and_a_compaction_can_search(tmp_path):
+    stop = threading.Event()
+
+    def maintain():
+        while not stop.is_set():
+            index.refresh()
+            index.compact()
+
+    def search():
+        for _ in range(10):
+            assert index.query(like="3", k=1)
+
+    with search_files_from(100), Ledger.create(tmp_path / "busy.mimsi") as index, ThreadPoolExecutor() as pool:
+        index.refresh()
+        index.compact()
+        search()
+        busy = pool.submit(maintain)
+        codes = [finish(start(os_exit_after, search)) for _ in range(10)]
+        stop.set()
+        busy.result()
+    assert codes == [0] * 10
 
 
 def test_a_lock_does_not_live_on_in_its_holders_child(index):
