@@ -15,15 +15,14 @@ import numpy as np
 
 from mimsi_index.arrays import Matrix, Vector
 from mimsi_index.errors import InvalidInput
+from mimsi_index.learn import loops
 
 TINY = np.float32(1e-30)
 _FARTHEST = 1e4  # in ranges of the collection; keeps the cube of a wild value finite
 _SHRINKAGE = 0.1  # of the correlations towards zero, so that the covariance has an inverse
 _BLOCK_VALUES = 1 << 16  # the temporaries of a block stay in the processor's cache
-_COMPILED_FROM = 1 << 28  # terms of CM in one process: numpy does about as many while numba loads and compiles
+_COMPILED_FROM = 1 << 21  # terms of CM in one call: about a millisecond of numpy
 _NON_NEGATIVE = frozenset({"chi2", "jeffrey", "czekanowski"})
-
-_cm_terms = 0
 
 
 @dataclass(frozen=True)
@@ -169,16 +168,8 @@ def measure_named(name: str) -> str:
 
 
 def compile_cm() -> None:
-    """Spend the second that the fused kernel takes to compile now, and use it from here on."""
-    one = np.ones((1, 1), np.float32)
-    _compiling_pays(_COMPILED_FROM)
-    distances(one, one, Statistics.of(one))
-
-
-def _compiling_pays(terms: int) -> bool:
-    global _cm_terms
-    _cm_terms += terms
-    return _cm_terms >= _COMPILED_FROM
+    """Spend now the second that the first large job would spend on compiling."""
+    loops.compiled(loops.cm)
 
 
 def distances(
@@ -190,18 +181,17 @@ def distances(
     Costs O(n k d), times d for "mahalanobis". The temporaries do not grow with n.
     """
     emphasis = np.ones_like(centers) if emphasis is None else emphasis
-    compiled = measure == "cm" and _compiling_pays(len(vectors) * centers.size)
-    if compiled:
-        from mimsi_index.learn.cm_kernel import cm_distances
-
-        centers, weights = centers.copy(), emphasis * statistics.weights
+    is_large = len(vectors) * centers.size >= _COMPILED_FROM
+    loop = loops.compiled(loops.cm) if measure == "cm" and is_large else None
+    if loop:
+        centers, weights = np.ascontiguousarray(centers), np.ascontiguousarray(emphasis * statistics.weights)
     floor = 0 if measure in _NON_NEGATIVE else -np.inf
     result = np.empty((len(vectors), len(centers)), np.float32)
     step = max(64, _BLOCK_VALUES // vectors.shape[1])
     for start in range(0, len(vectors), step):
         block, out = statistics.scale(vectors[start : start + step]), result[start : start + step]
-        if compiled:
-            cm_distances(np.ascontiguousarray(block), centers, weights, out)
+        if loop:
+            loop(np.ascontiguousarray(block), centers, weights, out)
             continue
         np.maximum(block, floor, out=block)
         for j, center in enumerate(np.maximum(centers, floor)):

@@ -58,6 +58,7 @@ def test_constant_zero_and_wild_features_give_finite_distances(measure, collecti
 
 
 def test_compiled_cm_equals_numpy(monkeypatch):
+    pytest.importorskip("numba")
     rng = np.random.default_rng(1)
     vectors = rng.normal(size=(3000, 37)).astype(np.float32)
     vectors[:, 4] = 2
@@ -67,6 +68,25 @@ def test_compiled_cm_equals_numpy(monkeypatch):
     expected = distances(*arguments)
     monkeypatch.setattr(measures, "_COMPILED_FROM", 0)
     assert distances(*arguments) == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_result_does_not_depend_on_what_the_process_ran_before():
+    program = """
+import numpy as np
+from mimsi_index.learn.manhattan import l1_distances
+from mimsi_index.learn.measures import Statistics, distances
+
+vectors = np.random.default_rng(0).random((3000, 100), np.float32)
+statistics = Statistics.of(vectors)
+
+def run(rows, centers):
+    return distances(vectors[:rows], vectors[:centers], statistics), l1_distances(vectors[:rows], vectors[:centers])
+
+before = run(300, 40)
+run(3000, 1000)
+assert all(map(np.array_equal, run(300, 40), before))
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_a_small_job_does_not_import_numba():

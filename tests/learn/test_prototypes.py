@@ -58,8 +58,9 @@ def test_equation_5():
 
 @pytest.mark.parametrize("threshold", [1 << 60, 0])
 @pytest.mark.parametrize(("n", "m", "d"), [(7, 300, 13), (200, 3, 1), (40, 200, 768)])
-def test_numpy_and_the_kernel_give_l1_distances(threshold, n, m, d, monkeypatch):
-    monkeypatch.setattr(manhattan, "_WORTH_COMPILING", threshold)
+def test_faiss_and_the_compiled_loop_give_l1_distances(threshold, n, m, d, monkeypatch):
+    monkeypatch.setattr(manhattan, "_COMPILED_FROM", threshold)
+    monkeypatch.setattr(manhattan, "_COMPILED_FROM_ROWS", 0)
     rng = np.random.default_rng(6)
     left, right = rng.normal(size=(n, d)).astype(np.float32), rng.normal(size=(m, d)).astype(np.float32)
     np.testing.assert_allclose(manhattan.l1_distances(left, right), cdist(left, right, "cityblock"), rtol=1e-5)
