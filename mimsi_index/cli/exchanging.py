@@ -89,6 +89,7 @@ def _show(out: Output, report: LabelReport, dry_run: bool, complete: bool) -> No
         f"and {counted(len(report.concepts), 'concept')}",
         "an implied no wherever a label is absent" * (complete and bool(report.images)),
         f"{report.overruled:,} against earlier answers" * bool(report.overruled),
+        f"{counted(report.superseded, 'answer')} passed over as changed since" * bool(report.superseded),
         f"{counted(report.predictions, 'prediction')} passed over" * bool(report.predictions),
         f"{len(report.unmatched):,} left out" * bool(report.unmatched),
     ]

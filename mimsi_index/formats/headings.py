@@ -17,7 +17,7 @@ class Role(enum.Enum):
     SCORE = enum.auto()
     REGION = enum.auto()
     CLUSTER_SET = enum.auto()
-    FLAG = enum.auto()  # yes or no, but not about what the image shows
+    FLAG = enum.auto()  # may be yes or no, but is not what a person says that the image shows
     OTHER = enum.auto()
 
 
@@ -35,10 +35,12 @@ _WORDS = {
     Role.LABELS: "labels tags keywords classes categories concepts subjects schlagwörter schlagworte stichwörter "
     "étiquettes motsclés etiquetas palabrasclave метки теги",
     Role.ANSWER: "answer relevant present positive judgment judgement value yesno antwort réponse respuesta",
-    Role.SCORE: "score confidence probability",
+    Role.SCORE: "score scores confidence conf probability prob proba likelihood certainty logit "
+    "konfidenz wahrscheinlichkeit confiance probabilité confianza probabilidad",
     Role.REGION: "region",
     Role.CLUSTER_SET: "clusterset",
-    Role.FLAG: "implied isvalid isval istrain istest fold kfold index unnamed",
+    Role.FLAG: "implied isvalid isval istrain istest fold kfold index unnamed "
+    "pred prediction predictions predicted predlabel predclass predictedlabel predictedlabels predictedclass guess",
     Role.OTHER: "split set subset source note notes comment comments caption description title date time datetime "
     "user annotator author width height size url license licence receipt window",
 }
@@ -71,6 +73,13 @@ def answers_of(cells: set[str]) -> dict[str, bool]:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_fraction(cell: str) -> bool:
+    """Whether a cell looks like a confidence: a percentage, or a number strictly between 0 and 1."""
+    if cell.rstrip().endswith("%"):
+        return is_number(cell.rstrip()[:-1])
+    return is_number(cell) and 0 < float(cell.replace(",", ".")) < 1
 
 
 def is_picture_name(cell: str) -> bool:

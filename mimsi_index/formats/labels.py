@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,12 +11,21 @@ from pathlib import Path
 
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import layout, lists, tables
-from mimsi_index.formats.headings import NAMING, SPLITS, Role, answers_of, is_blank, is_number, is_picture_name
+from mimsi_index.formats.headings import (
+    NAMING,
+    SPLITS,
+    Role,
+    answers_of,
+    is_blank,
+    is_fraction,
+    is_number,
+    is_picture_name,
+)
 from mimsi_index.formats.layout import Column, Table
 from mimsi_index.formats.statements import PREDICTED, Answer, Matcher, Statement
 from mimsi_index.results import Box
 
-_SEPARATORS = {" ": "spaces", "\n": "line breaks"}
+_CONFIDENCE = re.compile("score|confiden|probab", re.IGNORECASE)  # anywhere in a heading
 
 
 @dataclass(frozen=True)
@@ -47,18 +57,22 @@ def read(
     table = layout.read(path, text, match, hints.image_column)
     columns = [column for column in table.columns if column not in table.image_columns and any(column.cells)]
     plan = _plan(table, columns, hints)
+    predicted = _predicted(table, plan)
+    _refuse_confidences(table, plan, predicted, hints)
     names = [lists.split(path, column, hints.separator, is_concept) for column in plan.naming]
 
     parts = [f"images from {_listed(table.image_columns)}"]
     for column, (_, mark) in zip(plan.naming, names, strict=True):
-        parts.append(f"labels from {column}" + f" split at {_SEPARATORS.get(mark, repr(mark))}" * (mark != lists.WHOLE))
+        parts.append(f"labels from {column}" + f" split at {lists.described(mark)}" * (mark != lists.WHOLE))
     if answering := [plan.answer] if plan.answer else [column for _, column in plan.asking if column.number]:
         parts.append(f"yes or no from {_listed(answering)}")
     used = {column.number for column in (*plan.naming, *answering)}
     if unused := [column for column in columns if column.number not in used and column.role in (None, Role.OTHER)]:
         parts.append(f"no labels from {_listed(unused)}")
-    reading = f"{path.name}{'' if encoding.lower().startswith('utf') else f' ({encoding})'}: {'; '.join(parts)}."
-    return reading, _statements(table, plan, [answers for answers, _ in names])
+    if not (text.isascii() or encoding.lower().startswith("utf")):
+        parts.append(f"text read as {encoding} (if names look wrong, undo this and pass --encoding)")
+    reading = f"{path.name}: {'; '.join(parts)}."
+    return reading, _statements(table, plan, [answers for answers, _ in names], predicted)
 
 
 def _plan(table: Table, columns: list[Column], hints: Hints) -> _Plan:
@@ -163,7 +177,7 @@ def _is_answers(column: Column, *, wholly: bool = False) -> bool:
     stray = cells - known.keys()
     if not known or not stray:
         return bool(known)
-    if wholly or column.role in NAMING or any(is_number(cell) and "-1" not in cell for cell in stray):
+    if wholly or column.role in NAMING or any(is_number(cell) and not answers_of({cell}) for cell in stray):
         return False
     return sum(map(known.__contains__, column.cells)) > sum(map(stray.__contains__, column.cells))
 
@@ -175,8 +189,9 @@ def _is_bookkeeping(column: Column) -> bool:
     return column.role not in NAMING and (is_split or words <= {PREDICTED, "user"})
 
 
-def _statements(table: Table, plan: _Plan, names: list[dict[str, list[Answer] | None]]) -> Iterator[Statement]:
-    predicted = _predicted(table, plan)
+def _statements(
+    table: Table, plan: _Plan, names: list[dict[str, list[Answer] | None]], predicted: set[int]
+) -> Iterator[Statement]:
     answers = {} if plan.answer is None else answers_of(set(plan.answer.cells))
     asking, words = [], answers_of(set().union(*(column.cells for _, column in plan.asking)))
     for concept, column in plan.asking:
@@ -211,18 +226,42 @@ def _statements(table: Table, plan: _Plan, names: list[dict[str, list[Answer] | 
 
 
 def _predicted(table: Table, plan: _Plan) -> set[int]:
-    """The rows that say they are predictions or, if that column is gone, that have a score short of certain."""
+    """The rows that say they are predictions and, in a table of exported tags, those with a score other than 1."""
     used = {column.number for column in (*plan.naming, *table.image_columns)}
+    exported = any(column.role is Role.CONCEPT for column in plan.naming)
     found: set[int] = set()
     for column in table.columns:
         if column.number not in used:
             cells = set(column.cells)
             telling = {cell for cell in cells if cell.strip().casefold() == PREDICTED}
-            if column.heading.casefold() == "score" and plan.naming:
-                telling |= {cell for cell in cells if is_number(cell) and 0 < float(cell.replace(",", ".")) < 1}
+            if exported and column.heading.casefold() == "score" and column != plan.answer:
+                telling |= {cell for cell in cells if is_number(cell) and float(cell.replace(",", ".")) != 1}
             if telling:
                 found.update(place for place, cell in enumerate(column.cells) if cell in telling)
     return found
+
+
+def _refuse_confidences(table: Table, plan: _Plan, predicted: set[int], hints: Hints) -> None:
+    """A label with a confidence beside it may be a model's guess, however high the confidence is."""
+    if hints.answer_column is not None:
+        return
+    answering = {column.number for column in (plan.answer, *(own for _, own in plan.asking)) if column}
+    for column in table.columns:
+        if column.number in answering or column in table.image_columns:
+            continue
+        is_score = column.role is Role.SCORE or bool(_CONFIDENCE.search(column.heading))
+        if not (is_score or (column.role is None and (column in plan.naming or not hints.columns))):
+            continue
+        cells = {cell for place, cell in enumerate(column.cells) if place not in predicted}
+        cells = {cell for cell in cells if not is_blank(cell)}
+        doubtful = cells - answers_of(cells).keys()
+        if doubtful and (is_score or all(map(is_fraction, doubtful))):
+            remedy = "delete that column" if is_score else "name the columns that hold labels with --column"
+            raise InvalidInput(
+                f"In {table.path.name}, {column} holds values such as {min(doubtful)[:20]!r}, so the labels may be "
+                f"a model's guesses or a person's answers. If a person vouches for every row, {remedy}. "
+                "Otherwise add a column of yes and no, and name it with --answer-column."
+            )
 
 
 def _cells(table: Table, role: Role) -> Sequence[str]:

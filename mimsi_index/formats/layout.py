@@ -157,15 +157,47 @@ def _table(
     chosen = chosen or [columns[_image_place(path, header, rows, match, image_column)]]
     folder = next((column for column in columns if column.role is Role.FOLDER), None)
     matches = [(column, match(column.cells if folder is None else _joined(folder, column))) for column in chosen]
-    ranks = [_rank(column.cells[:_SAMPLE], found[:_SAMPLE]) for column, found in matches]
-    by_name = any(any(rank[:2]) for rank in ranks)  # then a column of bare numbers only counts the rows
-    ranked = sorted(zip(ranks, matches, strict=True), key=lambda item: item[0], reverse=True)
-    matches = [own for rank, own in ranked if any(rank[:2]) or not by_name]
+    matches.sort(key=lambda own: _rank(own[0].cells[:_SAMPLE], own[1][:_SAMPLE]), reverse=True)
+    matches = [own for own in matches if any(own[0].cells) and not _is_numbers(own[0])] or matches
+    if not image_column and _is_numbers(matches[0][0]):
+        if any(isinstance(image, int) for _, found in matches for image in found):
+            _require_image_numbers(path, bool(header), matches[0][0], columns, match)
+        del matches[1:]
     images = matches[0][1]
     for _, found in matches[1:]:
         images = list(map(_agreed, images, found))
     lines = [line for line, _ in rows]
     return Table(path, len(header), lines, matches[0][0].cells, images, [own for own, _ in matches], columns)
+
+
+def _is_numbers(column: Column) -> bool:
+    """Whether most of a column is bare numbers."""
+    cells = [cell for cell in column.cells[:_SAMPLE] if cell.strip()]
+    return 2 * sum(map(is_number, cells)) > len(cells)
+
+
+def _require_image_numbers(
+    path: Path, has_header: bool, numbers: Column, columns: list[Column], match: Matcher
+) -> None:
+    """Bare numbers may count rows or tasks, and equal an image's id or file name by chance."""
+    reading = "only number the rows"
+    if has_header:
+        in_doubt = numbers.role is not Role.IMAGE
+    else:
+        counts = [str(count) for count in range(len(numbers.cells) + 1)]
+        in_doubt = [cell.strip() for cell in numbers.cells] in (counts[:-1], counts[1:])
+    for other in columns:
+        cells = other.cells[:_SAMPLE]
+        if other is numbers or other.role in NAMING or not any(cells):
+            continue
+        has_names = any(_rank(cells, match(cells))[:3]) or any("://" in cell for cell in cells)
+        if has_names or (other.role is Role.IMAGE and cells != numbers.cells[:_SAMPLE]):
+            in_doubt, reading = True, f"only number the rows, while {other} names them"
+    if in_doubt:
+        raise InvalidInput(
+            f"The numbers in {numbers} of {path.name} may name the images, or may {reading}. "
+            f"Name the column of images with image_column= (--image-column), such as {numbers.number}."
+        )
 
 
 def _joined(folder: Column, names: Column) -> list[str]:

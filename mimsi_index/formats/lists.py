@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +16,13 @@ from mimsi_index.formats.statements import Answer, is_marked
 
 WHOLE = "none"  # as a separator: each cell is one name
 
+_MARKS = {";": "semicolons", ",": "commas", "|": "bars", "\n": "line breaks", " ": "spaces"}
 _QUOTED = r"""'([^']*)'|"([^"]*)\""""
 _PYTHON_LIST = re.compile(rf"\[(?:\s*(?:{_QUOTED})\s*(?:,|(?=\])))+\]")  # as pandas writes a column of lists
+
+
+def described(separator: str) -> str:
+    return _MARKS.get(separator, repr(separator))
 
 
 def split(
@@ -36,27 +42,43 @@ def split(
 
 
 def _separator(path: Path, column: Column, cells: set[str], is_concept: Callable[[str], bool]) -> str:
-    for mark in ";\n|" if column.role is Role.CLASS else ";\n,|":
-        if any(mark in cell.strip() for cell in cells):
-            return mark
-    phrases = {tuple(cell.casefold().split()) for cell in cells if cell.strip() and not is_marked(cell)}
-    if all(len(phrase) == 1 or is_concept(" ".join(phrase)) for phrase in phrases):
-        return WHOLE
+    """The one separator that fits every cell. No cell decides against the others how they are split."""
+    marks = ";\n|" if column.role is Role.CLASS else ";\n,|"
+    examples = {mark: min(own) for mark in marks if (own := [cell for cell in cells if mark in cell.strip()])}
+    phrases = {cell for cell in cells if not (is_marked(cell) or any(mark in cell.strip() for mark in examples))}
+    unknown = {cell for cell in phrases if len(cell.split()) > 1 and not is_concept(" ".join(cell.split()))}
+    at_spaces = bool(unknown) and _splits_at_spaces(column, phrases, is_concept)
+    if at_spaces is None and examples:  # lists with a separator may hold names of several words, unless they are rare
+        rows = Counter(column.cells)
+        at_spaces = sum(rows[cell] for cell in unknown) > sum(rows[cell] for cell in cells - phrases)
+    if at_spaces is None:
+        raise InvalidInput(
+            f"In {column} of {path.name}, {min(unknown)[:60]!r} could be one name or several. "
+            f"Say which with --separator {WHOLE} or --separator ' ' (separator= in Python)."
+        )
+    if at_spaces:
+        examples[" "] = min(unknown)
+    if len(examples) > 1:
+        readings = " or at ".join(f"{described(mark)} ({cell[:60]!r})" for mark, cell in examples.items())
+        raise InvalidInput(
+            f"The labels in {column} of {path.name} could be split at {readings}. "
+            "Mend the odd cells, or choose with --separator (separator= in Python)."
+        )
+    return next(iter(examples), WHOLE)
+
+
+def _splits_at_spaces(column: Column, cells: set[str], is_concept: Callable[[str], bool]) -> bool | None:
+    """Whether cells of several words are lists of keywords. None if they may as well be names."""
+    phrases = {tuple(cell.casefold().split()) for cell in cells if cell.strip()}
     words = {word for phrase in phrases for word in phrase}
     # Keywords come in ever new combinations, while names of several words bring new words with them.
-    recombined = len(words) < len(phrases) and len(set(map(len, phrases))) > 1
     if column.role in (Role.CLASS, Role.LABEL):
-        if not recombined:
-            return WHOLE
-    elif recombined or all((word,) in phrases or is_concept(word) for word in words):
-        return " "
-    elif column.role is not Role.LABELS and len(words) == sum(map(len, phrases)):
-        return WHOLE
-    example = " ".join(min(phrase for phrase in phrases if len(phrase) > 1))
-    raise InvalidInput(
-        f"In {column} of {path.name}, {example[:60]!r} could be one name or several. "
-        f"Say which with --separator {WHOLE} or --separator ' ' (separator= in Python)."
-    )
+        return None if len(words) < len(phrases) and len(set(map(len, phrases))) > 1 else False
+    if column.role is Role.LABELS and 3 * len(words) < len(phrases):
+        return True
+    if all((word,) in phrases or is_concept(word) for word in words):
+        return True
+    return False if column.role is not Role.LABELS and len(words) == sum(map(len, phrases)) else None
 
 
 def _literal(cell: str) -> tuple[str, list[Answer] | None] | None:

@@ -6,16 +6,33 @@ import mmap
 import os
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from PIL import Image, IptcImagePlugin
+
 from mimsi_index.errors import InvalidInput
-from mimsi_index.formats import drafts
+from mimsi_index.formats import drafts, keywords
 from mimsi_index.formats.headings import is_picture_name
-from mimsi_index.formats.xmp import Packet
+from mimsi_index.formats.xmp import Packet, as_text
+from mimsi_index.images import formats, quiet
 
 MAX_BYTES = 64 << 20
 
 _PARSED_LAZILY = ("PNG", "GIF", "JPEG2000")  # Pillow finds their XMP only by decoding the pixels, or not at all
+_IPTC_KEYWORDS, _IPTC_CAPTION = (2, 25), (2, 120)
+_IPTC_KEYWORD_BYTES = 64  # longer ones are cut
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A picture's own XMP, with its IPTC keywords and caption where the XMP has none.
+
+    `problem` names the IPTC keywords that are not in `packet`.
+    """
+
+    packet: Packet
+    problem: str | None = None
 
 
 class Folder:
@@ -76,21 +93,60 @@ def read(path: Path) -> Packet:
         return _packet(file.read(), path.name)
 
 
-def embedded(path: Path) -> Packet | None:
+def embedded(path: Path) -> Embedded:
     """Reads no pixels."""
-    from mimsi_index.images import formats, quiet
-
+    content, iptc, problem = None, {}, None
     with quiet.reading(path.name), path.open("rb") as file:
         kind = formats.stream_format(file)
-        content = None
         with suppress(SyntaxError):  # a scientific TIFF that only tifffile opens
-            content = formats.open_header(file, kind).info.get("xmp")
+            image = formats.open_header(file, kind)
+            content = image.info.get("xmp")
+            iptc, problem = _iptc(image)
         if not content and kind in _PARSED_LAZILY:
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 start, end = data.find(b"<x:xmpmeta"), b"</x:xmpmeta>"
                 content = start >= 0 and data[start : data.find(end, start) + len(end)]
     content = content.encode() if isinstance(content, str) else content
-    return _packet(bytes(content), f"The XMP in {path.name}") if content else None
+    packet = _packet(bytes(content or b""), f"The XMP in {path.name}")
+
+    if iptc.get(_IPTC_CAPTION) and not packet.values("dc:description"):
+        packet.set_caption(iptc[_IPTC_CAPTION][0])
+    in_iptc, in_xmp = iptc.get(_IPTC_KEYWORDS, []), keywords.read([packet])
+    if not in_xmp:
+        packet.set_values(keywords.FLAT, [*packet.values(keywords.FLAT), *in_iptc])
+        return Embedded(packet, problem)
+    # Many programs update only the XMP, so a keyword that it lacks may be one that somebody deleted.
+    known = {_as_in_iptc(name) for name in [*packet.values(keywords.FLAT), *(own for path in in_xmp for own in path)]}
+    if others := ", ".join(repr(name) for name in in_iptc if _as_in_iptc(name) not in known):
+        problem = f"Its XMP keywords were read, but not these, which only its IPTC block has: {others}."
+    return Embedded(packet, problem)
+
+
+def _iptc(image: Image.Image) -> tuple[dict[tuple[int, int], list[str]], str | None]:
+    """The keywords and the caption, or why they cannot be read."""
+    if "Raw profile type iptc" in image.info:
+        return {}, "IPTC keywords are not read from a PNG file. Copy them to XMP with a photo manager."
+    try:
+        fields = IptcImagePlugin.getiptcinfo(image) or {}  # type: ignore[arg-type]
+    except (SyntaxError, OSError, TypeError):
+        return {}, "Its IPTC block is damaged, so any keywords in it were not read."
+    found = {}
+    for field in _IPTC_KEYWORDS, _IPTC_CAPTION:
+        values = fields.get(field) or []
+        found[field] = [_iptc_text(value) for value in ([values] if isinstance(values, bytes) else values) if value]
+    return found, None
+
+
+def _iptc_text(value: bytes) -> str:
+    """The Metadata Working Group's rule: UTF-8 where that is valid, declared or not, and Windows-1252 otherwise."""
+    try:
+        return as_text(value.decode())
+    except UnicodeDecodeError:
+        return as_text(value.decode("cp1252", "replace"))
+
+
+def _as_in_iptc(keyword: str) -> bytes:
+    return keyword.casefold().encode()[:_IPTC_KEYWORD_BYTES]
 
 
 def _packet(content: bytes, what: str) -> Packet:

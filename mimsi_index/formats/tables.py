@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
 import io
 import json
@@ -21,13 +20,6 @@ FORMATS: dict[str, Format] = {".csv": "csv", ".tsv": "tsv", ".jsonl": "jsonl", "
 MAX_BYTES = 1 << 30
 MAX_CELLS = 200_000_000
 
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "cp874", "cp932", "cp949", "gb18030", "big5"),
-    *(f"cp{page}" for page in range(1250, 1258)),
-)
-_WORDS = 2000
-_LIKELY, _CERTAIN = 0.01, 0.2  # chardet's confidence; Western text is by far the commonest, so it needs less
-_LETTERS = bytes(byte if byte > 127 or chr(byte).isalpha() else 32 for byte in range(256))
 # A spreadsheet that expects another delimiter starts a cell after any semicolon, tab or line break.
 _FORMULA = r"(?='*(?:[^\S\t\r\n]|\")*[-+=@\uff0b\uff0d\uff1d\uff20])"
 _UNSAFE = re.compile(r"(?:^|(?<=[;\t\r\n]))" + _FORMULA)
@@ -37,40 +29,24 @@ _SIGNS = re.compile(r"[-+=@\uff0b\uff0d\uff1d\uff20]")
 
 def read_text(path: Path, encoding: str | None) -> tuple[str, str]:
     """A file's text, and the encoding it was read in."""
+    import chardet
+
     with drafts.reading(path) as file:
         if path.stat().st_size > MAX_BYTES:
             raise InvalidInput(f"{path.name} is larger than {MAX_BYTES >> 30} GiB. Split it.")
         content = file.read()
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise InvalidInput(f"{path.name} is a workbook or an archive, not a table of text. Save the sheet as CSV.")
-    if b"\0" in content and not (encoding or content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))):
-        raise InvalidInput(f"{path.name} is not text, or is UTF-16 without its mark. Save it as CSV UTF-8.")
-    encoding = encoding or _encoding_of(path, content)
+    modern = chardet.EncodingEra.MODERN_WEB
+    encoding = encoding or chardet.detect(content, encoding_era=modern, max_bytes=MAX_BYTES)["encoding"]
+    if encoding is None:
+        raise InvalidInput(f"{path.name} is not text. Save it as CSV UTF-8, or pass --encoding.")
     try:
         return content.decode(encoding).removeprefix("\ufeff"), encoding
     except LookupError:
         raise InvalidInput(f"There is no encoding {encoding!r}. Try cp1252 or utf-8.") from None
     except UnicodeError:
         raise InvalidInput(f"{path.name} is not valid {encoding}. Save it as CSV UTF-8, or pass --encoding.") from None
-
-
-def _encoding_of(path: Path, content: bytes) -> str:
-    import chardet
-
-    # The file names that fill a table would drown the few words that tell one code page from another.
-    words = list(dict.fromkeys(word for word in content.translate(_LETTERS).split() if not word.isascii()))
-    sample = b"".join(word + b" " for word in words[:_WORDS] * 2)
-    found = chardet.detect(sample, include_encodings=_ENCODINGS)
-    encoding = found["encoding"] or "cp1252"
-    guessed, western = sample.decode(encoding, "replace"), sample.decode("cp1252", "replace")
-    may_be_turkish = guessed == western and not set(western).isdisjoint("ðýþÐÝÞ")
-    if may_be_turkish or found["confidence"] < (_LIKELY if guessed == western else _CERTAIN):
-        readings = {text.partition(" ")[0][:30]: name for text, name in ((guessed, encoding), (western, "cp1252"))}
-        raise InvalidInput(
-            f"{path.name} is not saved as Unicode, and its code page cannot be told. Save it as CSV UTF-8, or name "
-            f"the code page: {', '.join(f'--encoding {name} reads {word!r}' for word, name in readings.items())}."
-        )
-    return encoding
 
 
 def delimited_rows(text: str, delimiter: str) -> Iterator[Row]:

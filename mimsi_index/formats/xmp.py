@@ -1,14 +1,11 @@
-"""The keywords in an XMP packet: reading them, and changing them without disturbing anything else."""
+"""An XMP packet: reading and changing its lists of text, without disturbing anything else."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 
 from lxml import etree
-
-from mimsi_index.formats.statements import is_marked, marked
 
 _NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
@@ -18,34 +15,30 @@ _NAMESPACES = {
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
     "mimsi": "urn:mimsi-index:xmp:1/",
 }
-_RDF, _DESCRIPTION, _BAG, _ITEM, _ABOUT = (
-    f"{{{_NAMESPACES['rdf']}}}{name}" for name in ("RDF", "Description", "Bag", "li", "about")
+_RDF, _DESCRIPTION, _ITEM, _ABOUT = (
+    f"{{{_NAMESPACES['rdf']}}}{name}" for name in ("RDF", "Description", "li", "about")
 )
-_SUBJECT = f"{{{_NAMESPACES['dc']}}}subject"
-_ADDED = f"{{{_NAMESPACES['mimsi']}}}Added"  # the people's tags that an export put there, and so may take away
-_EXTENSION = f"{{{_NAMESPACES['photoshop']}}}SidecarForExtension"
-_HIERARCHIES = {f"{{{_NAMESPACES['lr']}}}hierarchicalSubject": "|", f"{{{_NAMESPACES['digiKam']}}}TagsList": "/"}
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_EXTENSION = "photoshop:SidecarForExtension"
 _EMPTY = f"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
  <rdf:RDF xmlns:rdf="{_NAMESPACES["rdf"]}">
  </rdf:RDF>
 </x:xmpmeta>""".encode()
 _NOT_XML = re.compile("[\0-\x1f\ufffe\uffff]")
 
-Keyword = tuple[str, ...]  # from the top of its hierarchy down; a flat keyword has one level
 
-
-@dataclass(frozen=True)
-class Keywords:
-    """People's keywords, and how many predicted ones stand beside them."""
-
-    given: list[Keyword]
-    predictions: int
+def as_text(value: str) -> str:
+    """Text on one line, without the characters that XML cannot hold."""
+    return " ".join(_NOT_XML.sub(" ", value).split())
 
 
 class Packet:
-    """Raises ValueError, with the reason, for bytes that are not XMP. No bytes are an empty packet."""
+    """Properties are named with their usual prefix, such as "dc:subject".
 
-    def __init__(self, content: bytes) -> None:
+    Raises ValueError, with the reason, for bytes that are not XMP. No bytes are an empty packet.
+    """
+
+    def __init__(self, content: bytes = b"") -> None:
         self._fresh = not content.strip()
         parser = etree.XMLParser(resolve_entities=False, no_network=True, huge_tree=True)
         content = content if b"\0" in content[:4] else content.strip(b"\0 \t\r\n")  # embedded packets are padded
@@ -61,73 +54,33 @@ class Packet:
     @property
     def extension(self) -> str | None:
         """The extension of the picture that a sidecar says it is for, in lower case."""
-        values = (own.get(_EXTENSION) or own.findtext(_EXTENSION) for own in self._rdf.iterchildren(_DESCRIPTION))
-        return next((value.strip().lower() for value in values if value), None)
+        return next((value.lower() for value in self.values(_EXTENSION)), None)
 
-    def keywords(self) -> Keywords:
-        flat = self._values(_SUBJECT)
-        paths = {
-            tuple(filter(None, map(str.strip, value.split(mark)))): None
-            for tag, mark in _HIERARCHIES.items()
-            for value in self._values(tag)
-        }
-        paths |= {tuple(filter(None, map(str.strip, value.split("|")))): None for value in flat if "|" in value}
-        # darktable keeps its own bookkeeping under this keyword, and lists every level of it as a flat one too.
-        internal = {level for path in paths if path[:1] == ("darktable",) for level in path}
-        nested = [path for path in paths if path and path[0] != "darktable"]
-        covered = internal | {path[-1] for path in nested}
-        every = nested + [(value,) for value in flat if value not in covered and "|" not in value]
-        given = [keyword for keyword in every if not is_marked(keyword[-1])]
-        return Keywords(given, len(every) - len(given))
+    def set_extension(self, extension: str) -> None:
+        """Name the picture of a new sidecar, so that a later picture of the same stem does not take it."""
+        tag = _tag(_EXTENSION)
+        if extension.isascii() and extension.isalnum():
+            self._drop_attributes(tag)
+            next(iter(self._properties(tag) or [self._add(tag)])).text = extension
 
-    def retag(self, given: Sequence[str], predicted: Sequence[str], key: Callable[[str], str]) -> bool:
-        """Replace the tags of earlier exports. Names are the same if their `key` is. Returns whether any changed."""
-        before, added = self._values(_SUBJECT), self._values(_ADDED)
-        people, model = ([" ".join(_NOT_XML.sub(" ", name).split()) for name in own] for own in (given, predicted))
-        ours = set(map(key, added))
-        theirs = [value for value in before if key(value) not in ours and not is_marked(value)]
-        present = set(map(key, theirs))
-        new = [name for name in people if key(name) not in present]
-        guesses = [marked(name) for name in model if key(name) not in present]
-        if sorted(before) == sorted([*theirs, *new, *guesses]) and sorted(added) == sorted(new):
-            return False
-        for tag, mark in _HIERARCHIES.items():  # where a photo manager has copied ours to
-            stale = (ours - set(map(key, new))).__contains__
-            values = self._values(tag)
-            kept = [
-                value
-                for value in values
-                if mark in value or value in guesses or not (is_marked(value) or stale(key(value)))
-            ]
-            if kept != values:
-                self._set(tag, kept)
-        self._set(_SUBJECT, [*theirs, *new, *guesses])
-        self._set(_ADDED, new)
-        return True
+    def set_caption(self, caption: str) -> None:
+        alternatives = etree.SubElement(self._add(_tag("dc:description")), _tag("rdf:Alt"))
+        etree.SubElement(alternatives, _ITEM, {_LANGUAGE: "x-default"}).text = caption
 
-    def to_bytes(self, extension: str) -> bytes:
-        """A new sidecar names its picture's extension, so that a later picture of the same stem does not take it."""
-        if self._fresh:
-            if extension.isascii() and extension.isalnum():
-                self._add(_EXTENSION).text = extension
-            etree.indent(self._tree, " ")
-        return etree.tostring(self._tree, encoding="utf-8") + b"\n"
-
-    def _properties(self, tag: str) -> list[etree._Element]:
-        return [found for own in self._rdf.iterchildren(_DESCRIPTION) for found in own.iterchildren(tag)]
-
-    def _values(self, tag: str) -> list[str]:
-        """Some programs write a lone keyword as plain text or as an attribute, in place of a bag."""
+    def values(self, name: str) -> list[str]:
+        """Some programs write a lone value as plain text or as an attribute, in place of a list."""
+        tag = _tag(name)
         texts = [own.get(tag) for own in self._rdf.iterchildren(_DESCRIPTION)]
         for own in self._properties(tag):
             texts += [own.text, *(item.text for item in own.iter(_ITEM))]
         return list(dict.fromkeys(text.strip() for text in texts if text and text.strip()))
 
-    def _set(self, tag: str, values: list[str]) -> None:
-        """The items that stay are not touched, so they keep their qualifiers."""
-        missing = dict.fromkeys(values)
-        for description in self._rdf.iterchildren(_DESCRIPTION):
-            description.attrib.pop(tag, None)
+    def set_values(self, name: str, values: Iterable[str]) -> bool:
+        """Returns whether the list changed. The items that stay are not touched, so they keep their qualifiers."""
+        tag, missing = _tag(name), dict.fromkeys(values)
+        if missing.keys() == set(self.values(name)):
+            return False
+        self._drop_attributes(tag)
         properties = self._properties(tag)
         for own in properties:
             own.text = None if (own.text or "").strip() else own.text
@@ -138,13 +91,32 @@ class Packet:
                     item.getparent().remove(item)
         if missing:
             holder = properties[0] if properties else self._add(tag)
-            bag = next(holder.iterchildren("*"), None)
-            bag = etree.SubElement(holder, _BAG) if bag is None else bag
+            items = next(holder.iterchildren("*"), None)
+            if items is None:
+                items = etree.SubElement(holder, _tag("rdf:Seq" if name == "digiKam:TagsList" else "rdf:Bag"))
             for value in missing:
-                etree.SubElement(bag, _ITEM).text = value
+                etree.SubElement(items, _ITEM).text = value
+        return True
+
+    def to_bytes(self) -> bytes:
+        if self._fresh:
+            etree.indent(self._tree, " ")
+        return etree.tostring(self._tree, encoding="utf-8") + b"\n"
+
+    def _properties(self, tag: str) -> list[etree._Element]:
+        return [found for own in self._rdf.iterchildren(_DESCRIPTION) for found in own.iterchildren(tag)]
+
+    def _drop_attributes(self, tag: str) -> None:
+        for description in self._rdf.iterchildren(_DESCRIPTION):
+            description.attrib.pop(tag, None)
 
     def _add(self, tag: str) -> etree._Element:
         """A property in a description of its own, which is how XMP lets a packet gain a namespace."""
         about = next((own.get(_ABOUT) for own in self._rdf.iterchildren(_DESCRIPTION)), None) or ""
         used = {prefix: uri for prefix, uri in _NAMESPACES.items() if uri == etree.QName(tag).namespace}
         return etree.SubElement(etree.SubElement(self._rdf, _DESCRIPTION, {_ABOUT: about}, used), tag)
+
+
+def _tag(name: str) -> str:
+    prefix, _, local = name.partition(":")
+    return f"{{{_NAMESPACES[prefix]}}}{local}"

@@ -4,18 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import IO, TYPE_CHECKING, Literal, Self
+from typing import IO, Literal, Self
 
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
-from mimsi_index.engine.retrieval import upkeep
-from mimsi_index.engine.snapshots import opening
-from mimsi_index.engine.snapshots.engine import Options
 from mimsi_index.interface.handle import Handle
-from mimsi_index.results import Progress, Where
-
-if TYPE_CHECKING:
-    from mimsi_index.results import ExportReport, LabelReport, SidecarReport, TableReport
+from mimsi_index.results import ExportReport, LabelReport, Progress, SidecarReport, TableReport, Where
 
 File = str | os.PathLike[str]
 TableFormat = Literal["csv", "tsv", "jsonl"]
@@ -68,8 +62,7 @@ class Exchanging(Handle):
         """
         from mimsi_index.engine.transfer import tables_out
 
-        with self._engine.read() as view:
-            return tables_out.export_tags(view, target, format, overwrite, where, k, min_score, progress)
+        return tables_out.export_tags(self._engine, target, format, overwrite, where, k, min_score, progress)
 
     def export_answers(
         self,
@@ -88,8 +81,7 @@ class Exchanging(Handle):
         """
         from mimsi_index.engine.transfer import tables_out
 
-        with self._engine.read() as view:
-            return tables_out.export_answers(view, target, format, overwrite, where, concepts, implied, progress)
+        return tables_out.export_answers(self._engine, target, format, overwrite, where, concepts, implied, progress)
 
     def export_xmp(
         self,
@@ -103,21 +95,19 @@ class Exchanging(Handle):
     ) -> SidecarReport:
         """Write the tags of `export_tags` as keywords in XMP sidecars, beside the pictures or in a mirror `folder`.
 
-        A sidecar keeps all else that it holds. A predicted keyword ends in "(predicted)". A new sidecar is called
-        photo.jpg.xmp or, with `naming="stem"`, photo.xmp unless another file has that stem.
+        A sidecar keeps all else that it holds. A predicted keyword ends in "(predicted)". A new sidecar starts as a
+        copy of the picture's own XMP. It is called photo.jpg.xmp or, with `naming="stem"`, photo.xmp unless
+        another file has that stem.
         """
         from mimsi_index.engine.transfer import sidecars_out
 
-        with self._engine.read() as view:
-            return sidecars_out.export(view, folder, naming, where, k, min_score, progress)
+        return sidecars_out.export(self._engine, folder, naming, where, k, min_score, progress)
 
     def export(self, target: File, *, overwrite: bool = False, progress: Progress | None = None) -> ExportReport:
         """Write all the facts of the index to a ZIP file that `Index.import_from` reads. Others may write meanwhile."""
         from mimsi_index.engine.transfer import facts_out
-        from mimsi_index.formats import drafts
 
-        with self._engine.read() as view:
-            return facts_out.export(view, drafts.named(target), overwrite, progress)
+        return facts_out.export(self._engine, target, overwrite, progress)
 
     @classmethod
     def import_from(
@@ -128,9 +118,5 @@ class Exchanging(Handle):
         Pass `encoder` as for `open`. A damaged export raises `Damaged` and leaves nothing behind.
         """
         from mimsi_index.engine.transfer import facts_in
-        from mimsi_index.formats import drafts
 
-        facts_in.restore(drafts.named(export), drafts.named(path).resolve(), progress)
-        engine = opening.connect(path, Options(), encoder)
-        upkeep.after_write(engine)
-        return cls(engine)
+        return cls(facts_in.restore(export, path, encoder, progress))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -11,20 +12,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Features, Mask, Metric, offsets_of
+from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, paths
 from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.retrieval import upkeep
+from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Engine, Options
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.transfer.facts_out import ENCODER_FIELDS, OPAQUE_FIELDS
 from mimsi_index.errors import InvalidInput
-from mimsi_index.formats import archive
+from mimsi_index.formats import archive, drafts
 from mimsi_index.results import Progress
 from mimsi_index.store import EncoderRecord, Entry, Header, ImageRecord, LogRecord, Store, Subject, Table, folder
 from mimsi_index.store.records import CLEAR
 
 
-def restore(source: Path, target: Path, progress: Progress | None) -> None:
+def restore(
+    file: str | os.PathLike[str], path: str | os.PathLike[str], encoder: Encoder | None, progress: Progress | None
+) -> Engine:
+    source, target = drafts.named(file), drafts.named(path).resolve()
     with archive.reading(source) as export, folder.explained(target):
         if target.exists() and not (target.is_dir() and not any(target.iterdir())):
             raise InvalidInput(f"{target} exists. An import makes a new index, so name a new or empty folder.")
@@ -35,6 +42,9 @@ def restore(source: Path, target: Path, progress: Progress | None) -> None:
                 _build(export, draft, progress)
             draft.rename(target)
         folder.sync_directory(target.parent)
+    engine = opening.connect(target, Options(), encoder)
+    upkeep.after_write(engine)
+    return engine
 
 
 def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> None:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mimsi_index.arrays import Rows, chunks
+from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.formats import archive, tables
+from mimsi_index.formats import archive, drafts, tables
 from mimsi_index.results import ExportReport, Progress
 from mimsi_index.store import Entry, ImageRecord, LogRecord, Subject, Table
 
@@ -21,7 +22,9 @@ OPAQUE_FIELDS = ("digest", "fingerprint", "scene")
 _VALUES_A_PART = 1 << 20  # of global vectors; the bags are some times as many
 
 
-def export(view: View, path: Path, overwrite: bool, progress: Progress | None) -> ExportReport:
+@reads
+def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress: Progress | None) -> ExportReport:
+    path = drafts.named(target)
     if path.suffix.lower() in tables.FORMATS:
         raise InvalidInput(
             f"A whole index is exported as a .zip file. For {path.name}, export the tags or the answers."

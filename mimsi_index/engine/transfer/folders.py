@@ -5,23 +5,20 @@ from __future__ import annotations
 import functools
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mimsi_index.engine.catalog import catalog, identity, tiles
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.transfer import matching
 from mimsi_index.errors import InvalidInput, MimsiError
+from mimsi_index.formats import keywords, sidecars
 from mimsi_index.formats.headings import SPLITS
-from mimsi_index.formats.statements import Match, Statement
+from mimsi_index.formats.statements import Match, Statement, is_marked
 from mimsi_index.images.folders import walk
 from mimsi_index.results import Progress
 from mimsi_index.store.ledger import PICTURES, SCENES, SEPARATOR, Ledger, as_folder
-
-if TYPE_CHECKING:
-    from mimsi_index.formats.xmp import Packet
 
 
 def classes(view: View, folder: Path) -> Iterator[Statement]:
@@ -48,25 +45,16 @@ def classes(view: View, folder: Path) -> Iterator[Statement]:
             yield Statement(None, os.fsdecode(path), "It is in no class's folder.")
 
 
-def keywords(view: View, sources: Sequence[Path], progress: Progress | None) -> Iterator[Statement]:
+def tagged(view: View, sources: Sequence[Path], progress: Progress | None) -> Iterator[Statement]:
     """From the indexed pictures at or under some paths or, without any, from all; and from sidecars kept apart."""
-    from mimsi_index.formats import sidecars
-
     listed = functools.lru_cache(64)(sidecars.Folder)
-
-    def beside(path: Path) -> list[Packet]:
-        return [*filter(None, [sidecars.embedded(path)]), *listed(path.parent).to_read(path.name)]
-
-    def alone(path: Path) -> list[Packet]:
-        return [sidecars.read(path)]
-
-    jobs: list[tuple[Path, Match, Callable[[Path], list[Packet]]]] = []
+    jobs: list[tuple[Path, Match]] = []
     places: list[Path | None] = [*sources] or [None]
     for source in places:
         indexed = _indexed(view, SEPARATOR if source is None else identity.canonical(source))
-        own = [(catalog.as_path(path), image, beside) for path, image in indexed.items()]
+        own = [(catalog.as_path(path), image) for path, image in indexed.items()]
         if source is not None and not own:
-            own = [(path, image, alone) for path, image in _apart(view, source)]
+            own = _apart(view, source)
         if not own:
             place = "" if source is None else f" at {source}"
             raise InvalidInput(
@@ -75,23 +63,28 @@ def keywords(view: View, sources: Sequence[Path], progress: Progress | None) -> 
         jobs += own
 
     found = []
-    for done, (path, image, read) in enumerate(jobs, 1):
+    for done, (path, image) in enumerate(jobs, 1):
+        held, problem = [], None
         try:
-            held = [packet.keywords() for packet in read(path)] if isinstance(image, int) else []
+            if isinstance(image, int) and is_sidecar(path):
+                held = keywords.read([sidecars.read(path)])
+            elif isinstance(image, int):
+                inside = sidecars.embedded(path)
+                held, problem = keywords.read([inside.packet, *listed(path.parent).to_read(path.name)]), inside.problem
         except MimsiError as error:
-            held, image = [], str(error)
-        given = list({keyword: None for own in held for keyword in own.given})
-        found.append((path, image, given, sum(own.predictions for own in held)))
+            image = str(error)
+        given = [keyword for keyword in held if not is_marked(keyword[-1])]
+        found.append((path, image, given, len(held) - len(given), problem))
         if progress:
             progress(done, len(jobs))
-    name_of = _names({keyword for _, _, given, _ in found for keyword in given})
-    for path, image, given, predictions in found:
+    name_of = _names({keyword for _, _, given, _, _ in found for keyword in given})
+    for path, image, given, predictions, problem in found:
         nested = {keyword[-1] for keyword in given if len(keyword) > 1}
         answers = [(name_of[own], True) for own in given if len(own) > 1 or own[0] not in nested]
-        yield Statement(None, str(path), image, answers, predictions)
+        yield Statement(None, str(path), image, answers, predictions, problem=problem)
 
 
-def _names(every: set[tuple[str, ...]]) -> dict[tuple[str, ...], str]:
+def _names(every: set[keywords.Keyword]) -> dict[keywords.Keyword, str]:
     """A keyword's last level, with its parent where two keywords would otherwise become one concept."""
     parents: dict[str, set[str]] = defaultdict(set)
     for keyword in every:

@@ -15,7 +15,7 @@ from mimsi_index.arrays import Rows, positions_in
 from mimsi_index.engine import checks
 from mimsi_index.engine.judgments import log, subjects, verdicts
 from mimsi_index.engine.judgments.subjects import CONCEPT
-from mimsi_index.engine.snapshots.engine import Engine
+from mimsi_index.engine.snapshots.engine import Engine, writes
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.teaching import teaching
 from mimsi_index.engine.transfer import folders, matching
@@ -23,8 +23,9 @@ from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.formats import drafts, labels
 from mimsi_index.formats.headings import is_picture_name
 from mimsi_index.formats.statements import Statement, is_marked
-from mimsi_index.results import Box, LabelReport, Progress, Receipt, Unmatched
-from mimsi_index.store import Entry
+from mimsi_index.results import Box, LabelReport, Progress, Unmatched
+from mimsi_index.store import Entry, Subject
+from mimsi_index.store.records import NO, YES
 
 Given = dict[str, tuple[Rows, Rows, dict[int, Box]]]  # by concept: the yes, the no, and the regions of some
 
@@ -119,11 +120,11 @@ def import_labels(
         given = {said.name: (said.rows(True), said.rows(False), said.boxes) for said in every.values()}
         given = {name: own for name, own in given.items() if len(own[0]) or len(own[1]) or name in closed}
         listed = np.array(sorted(gathered.listed if closed else ()), np.int64)
-        _count(view, given, listed, report)
-    if dry_run:
-        return report
+        if dry_run:
+            _reconciled(view, given, closed, listed, report)
+            return report
     if given:
-        report.receipt = _store(engine, given, closed, listed, user)
+        _store(engine, given, closed, listed, user, report)
     elif report.unmatched:
         raise InvalidInput(f"No label could be used. {report.unmatched[0]}")
     return report
@@ -151,38 +152,53 @@ def _sources(
             yield path, *labels.read(path, functools.partial(names.match, base=path.parent), is_concept, hints)
     if keyed or not paths:
         source = keyed[0] if keyed else view.engine.path
-        yield source, "XMP keywords, embedded and in sidecars.", folders.keywords(view, keyed, progress)
+        yield source, "XMP keywords, embedded and in sidecars.", folders.tagged(view, keyed, progress)
 
 
-def _count(view: View, given: Given, listed: Rows, report: LabelReport) -> None:
-    labelled = np.zeros(view.header.rows, bool)
+def _reconciled(view: View, given: Given, closed: set[str], listed: Rows, report: LabelReport) -> Given:
+    """The answers to store, which are all but the superseded ones. Counts them in the report."""
+    labelled, kept = np.zeros(view.header.rows, bool), {}
     labelled[listed] = True
-    for name, (yes, no, _) in given.items():
-        labelled[yes] = labelled[no] = True
-        report.relevant += len(yes)
-        report.irrelevant += len(no)
+    for name, (yes, no, boxes) in given.items():
         subject = subjects.find(view, CONCEPT, name)
-        report.concepts.append(name if subject is None else subject.name)
         if subject is None:
             report.new_concepts.append(name)
-            continue
-        standing = verdicts.verdicts(view, subject)
-        for rows, answer in (yes, True), (no, False):
-            places, judged = positions_in(standing.rows, rows)
-            report.overruled += int(np.count_nonzero(standing.relevant[places[judged]] != answer))
+        else:
+            yes, no = _current(view, subject, yes, True, report), _current(view, subject, no, False, report)
+        if len(yes) or len(no) or name in closed:
+            kept[name] = yes, no, boxes
+            labelled[yes] = labelled[no] = True
+            report.relevant += len(yes)
+            report.irrelevant += len(no)
+            report.concepts.append(name if subject is None else subject.name)
     report.images = int(np.count_nonzero(labelled))
+    return kept
 
 
-def _store(engine: Engine, given: Given, closed: set[str], listed: Rows, user: str | None) -> Receipt:
-    with engine.write() as view:
-        live, entries = view.live, {}
-        for name, (yes, no, boxes) in given.items():
-            if not all(live[rows].all() for rows in (yes, no, listed)):
-                raise InvalidInput("Some images were removed while their labels were being read. Repeat the import.")
-            answered = {*yes.tolist(), *no.tolist()} if boxes else set()
-            regions = [[row, *box] for row, box in boxes.items() if row in answered]
-            entry = Entry({"hidden": False}, log.answer_table(yes, no), regions, name in closed)
-            entries[subjects.obtain(view, CONCEPT, name).number] = entry
-        receipt = log.append(view, "label", user, entries, listed if closed else None)
-    teaching.remember_texts(engine, list(entries))
-    return receipt
+def _current(view: View, subject: Subject, rows: Rows, answer: bool, report: LabelReport) -> Rows:
+    """Leave out the rows that had this answer before and another since: the file is older than that change."""
+    past, standing = verdicts.answers(view, subject), verdicts.verdicts(view, subject)
+    same = np.flatnonzero(past.values == (YES if answer else NO))
+    others = np.setdiff1d(np.flatnonzero(past.values != verdicts.IMPLIED), same)
+    answered, firsts = np.unique(past.rows[same], return_index=True)
+    places, found = positions_in(answered, past.rows[others])
+    changed = past.rows[others[found][others[found] > same[firsts[places[found]]]]]
+    stale = np.isin(rows, changed) & ~np.isin(rows, standing.rows[standing.relevant == answer])
+    report.superseded += int(np.count_nonzero(stale))
+    report.overruled += int(np.count_nonzero(np.isin(rows[~stale], standing.rows[standing.relevant != answer])))
+    return rows[~stale]
+
+
+@writes
+def _store(view: View, given: Given, closed: set[str], listed: Rows, user: str | None, report: LabelReport) -> None:
+    live, entries = view.live, {}
+    for name, (yes, no, boxes) in _reconciled(view, given, closed, listed, report).items():
+        if not all(live[rows].all() for rows in (yes, no, listed)):
+            raise InvalidInput("Some images were removed while their labels were being read. Repeat the import.")
+        answered = {*yes.tolist(), *no.tolist()} if boxes else set()
+        regions = [[row, *box] for row, box in boxes.items() if row in answered]
+        entry = Entry({"hidden": False}, log.answer_table(yes, no), regions, name in closed)
+        entries[subjects.obtain(view, CONCEPT, name).number] = entry
+    if entries:
+        report.receipt = log.append(view, "label", user, entries, listed if closed else None)
+        view.afterwards.append(lambda: teaching.remember_texts(view.engine, list(entries)))

@@ -32,6 +32,7 @@ _UNKNOWN = "No image in the index has this id, path or file name."
 _FEW = 1000  # up to this many paths are looked up one by one, and the index's other paths are not read
 _ABSOLUTE = re.compile(r"(?:[A-Za-z]:)?[/\\]")
 _NO_PATH = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _GROUPED = re.compile(r"\d{1,3}([,. \xa0'])\d{3}(?:\1\d{3})*")
 _DIGITS_KEPT = 15  # by a spreadsheet
 
@@ -44,7 +45,7 @@ def holder(view: View, path: bytes, entry: Sequence[Any]) -> int | None:
 def copy_of(view: View, path: bytes) -> int | None:
     """The image that has the same bytes as a file."""
     digest = identity.digest_at(path)
-    return None if digest is None else view.txn.get(Table.DIGESTS, digest)
+    return None if digest is None else view.txn.digests.get(digest)
 
 
 class Names:
@@ -79,9 +80,8 @@ class Names:
 
     def _by_id(self, spelled: dict[str, str], found: dict[str, Match]) -> list[str]:
         """Returns the names that are no id."""
-        keys = ((name, own.encode(errors="surrogatepass")) for name, own in spelled.items())
-        possible = {name: key for name, key in keys if 0 < len(key) <= checks.MAX_ID_BYTES}
-        rows = self._view.txn.get_many(Table.IDS, possible.values())
+        possible = {name: own for name, own in spelled.items() if _may_be_id(own)}
+        rows = self._view.txn.ids.get_many(possible.values())
         found |= {name: row for name, row in zip(possible, rows, strict=True) if row is not None}
         return [name for name in spelled if name not in found]
 
@@ -172,6 +172,10 @@ class Names:
     def _magnitudes(self) -> set[int]:
         """Of the ids that are written out in full."""
         return {number.adjusted() for number in self._numbers if number.as_tuple().exponent == 0}
+
+
+def _may_be_id(name: str) -> bool:
+    return 0 < len(name.encode(errors="replace")) <= checks.MAX_ID_BYTES and not _SURROGATE.search(name)
 
 
 def _is_short_number(text: str) -> bool:

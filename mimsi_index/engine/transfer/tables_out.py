@@ -15,12 +15,13 @@ from mimsi_index.arrays import Mask, chunks
 from mimsi_index.engine import checks
 from mimsi_index.engine.judgments import subjects, verdicts
 from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
+from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.transfer import tags
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import drafts, tables
 from mimsi_index.results import Box, Progress, TableReport
-from mimsi_index.store import ImageRecord, LogRecord, Subject, Table
+from mimsi_index.store import ImageRecord, Subject
 
 Target = str | os.PathLike[str] | IO[bytes]
 
@@ -30,6 +31,7 @@ _LEAST_DOUBT = 1e-4  # a rounded prediction must not read as 1 or 0, which only 
 _NAMES_KEPT = 100_000
 
 
+@reads
 def export_tags(
     view: View,
     target: Target,
@@ -57,6 +59,7 @@ def export_tags(
     return TableReport(_write(target, kind, overwrite, _TAG_COLUMNS, batches()), _hidden(view, []))
 
 
+@reads
 def export_answers(
     view: View,
     target: Target,
@@ -79,7 +82,7 @@ def _answers(
 
     @functools.lru_cache(_NAMES_KEPT)
     def signed(receipt: int) -> tuple[str | None, str]:
-        record = view.txn.load(LogRecord, Table.LOG, receipt)
+        record = view.txn.log.get(receipt)
         assert record is not None
         return record.user, datetime.fromtimestamp(record.time, UTC).isoformat(timespec="seconds")
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mimsi_index.arrays import NO_ROWS, Mask, Rows, chunks
 from mimsi_index.engine import checks
-from mimsi_index.engine.judgments import subjects, verdicts
+from mimsi_index.engine.judgments import definition, standing, subjects, verdicts
 from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
 from mimsi_index.engine.queries import annotation, filters
 from mimsi_index.engine.snapshots.view import CHUNK, View
@@ -50,8 +50,6 @@ def judged(view: View, subject: Subject, among: Mask) -> Iterator[Judged]:
         kept = among[own.rows]
         yield Judged(subject.name, None, own.rows[kept], own.relevant[kept], own.sources[kept], given)
         return
-    from mimsi_index.engine.judgments import definition, standing
-
     defined = definition.Definition.of(subject)
     if defined.names:
         said, stands = standing.answers(view, defined), standing.standing(view, defined)

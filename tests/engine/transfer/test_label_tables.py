@@ -112,39 +112,33 @@ def test_a_table_gives_the_same_answers_however_it_was_saved(photos, case):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"),
+    ("encoding", "words"),
     [
-        *[("cp1252", word) for word in ("café", "Löwe", "forêt", "montaña", "blåbær")],
-        *[("cp1251", "кошка"), ("utf-8", "🐈"), ("utf-8", "það"), ("cp949", "고양이"), ("utf-8", "猫")],
-        *[("utf-16", "кошка"), ("utf-16", "猫"), ("utf-8-sig", "é")],
+        ("cp1252", "forêt été château rivière"),
+        ("cp1252", "Löwe Bär Straße Küche"),
+        ("cp1250", "kůň kočka řeka moře"),
+        ("cp1251", "кошка собака море небо"),
+        ("cp949", "고양이 강아지 바다 하늘"),
+        ("gbk", "河流 天空 森林 大海"),
+        *[(encoding, word) for encoding in ("utf-8", "utf-8-sig", "utf-16") for word in ("é", "🐈", "猫")],
     ],
 )
-def test_encodings(photos, encoding, word):
-    load(photos, f"file;label\r\nb.jpg;sky\r\na.jpg;{word}\r\n".encode(encoding))
-    assert ("a.jpg", word, True) in answers(photos)
+def test_encodings(photos, encoding, words):
+    report = load(
+        photos, "".join(["file;label\r\n", *(f"a.jpg;{word}\r\n" for word in words.split())]).encode(encoding)
+    )
+    assert answers(photos) == {("a.jpg", word, True) for word in words.split()}
+    assert ("--encoding" in report.readings[0]) != encoding.startswith("utf")
 
 
-@pytest.mark.parametrize(
-    ("encoding", "word"),
-    [
-        ("mac_roman", "forêt"),
-        ("cp850", "Bär"),
-        ("cp1250", "kůň"),
-        ("cp1254", "dağ"),
-        ("gbk", "河流"),
-        ("cp932", "花火"),
-    ],
-)
-def test_an_encoding_in_doubt_is_asked_for(photos, encoding, word):
-    content = f"file,label\na.jpg,{word}\n".encode(encoding)
-    with pytest.raises(InvalidInput, match="--encoding"):
-        load(photos, content)
-    load(photos, content, encoding=encoding)
+@pytest.mark.parametrize(("encoding", "word"), [("mac_roman", "forêt"), ("cp850", "Bär"), ("cp1254", "dağ")])
+def test_an_encoding_can_be_named(photos, encoding, word):
+    load(photos, f"file,label\na.jpg,{word}\n".encode(encoding), encoding=encoding)
     assert answers(photos) == {("a.jpg", word, True)}
 
 
-def test_an_accent_far_down_decides_the_encoding(photos):
-    load(photos, ("file,label\n" + "a.jpg,sky\n" * 25_000 + "b.jpg,forêt\n").encode("cp1252"))
+def test_utf_8_is_known_by_an_accent_far_down(photos):
+    load(photos, "file,label\n" + "a.jpg,sky\n" * 25_000 + "b.jpg,forêt\n")
     assert ("b.jpg", "forêt", True) in answers(photos)
 
 
@@ -159,6 +153,15 @@ def test_an_accent_far_down_decides_the_encoding(photos):
         ("file,label\na.jpg,0\n", "--concept", {"concept": "fox"}, {"fox": False}),
         ("a.jpg\n", "--concept", {"concept": "fox"}, {"fox": True}),
         ("a.jpg,fox,0.9\n", "no header", {"columns": "2"}, {"fox": True}),
+        ("file,label,p\na.jpg,fox,0.9\n", "guesses", {"columns": "label"}, {"fox": True}),
+        ("file,label,score,ok\na.jpg,fox,0.9,no\n", "--answer-column", {"answer_column": "ok"}, {"fox": False}),
+        ("file,prediction\na.jpg,fox\n", "--column", {"columns": "prediction"}, {"fox": True}),
+        (
+            'file,tags\na.jpg,"fox; Oslo, Norway"\n',
+            "semicolons .* or at commas",
+            {"separator": ";"},
+            {"fox": True, "Oslo, Norway": True},
+        ),
         ("file,stars\na.jpg,4\n", "--column", {"columns": "stars"}, {"4": True}),
     ],
 )
@@ -275,6 +278,82 @@ def test_numbers_that_only_look_like_ids_are_not_taken_for_them(tmp_path):
         assert index.judgments("cat")[0].id == "17"
         with pytest.raises(InvalidInput, match="No label could be used"):
             load(index, "image,label\nx.jpg,3\ny.jpg,4\n")
+
+
+@pytest.fixture
+def numbered(tmp_path):
+    with library.build(tmp_path, dict.fromkeys(["0.jpg", "1.jpg", "2.jpg", "80.jpg", "beach.jpg"], "red")) as index:
+        yield index
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("choice,id,image\nbus,2,/data/upload/1/9f8e7d6c-80.jpg\n", "No image"),
+        ("id,image,label\n2,DSC_7,bus\n", "No image"),
+        ("id,url,label\n1,https://example.org/80?size=2,bus\n", "number the rows, while 'url'"),
+        ("id,original,label\n1,gone.jpg,bus\n", "number the rows, while 'original'"),
+        ("id,name,label\n1,beach,bus\n", "number the rows, while 'name'"),
+        ("id,photo,label\n1,80,bus\n2,81,car\n", "number the rows, while 'photo'"),
+        (",label\n0,bus\n2,car\n", "number the rows"),
+        ("row,label\n1,bus\n2,car\n", "number the rows"),
+        ("1,bus\n2,car\n", "number the rows"),
+        *[
+            (f"file;label;{heading}\n1.jpg;bus;{low}\n2.jpg;bus;{high}\n", "a model's guesses")
+            for heading, low, high in [
+                ("confidence", "0.02", "0.97"),
+                ("score", "0.3", "1"),
+                ("Conf.", "2", "97"),
+                ("Confidence", "low", "high"),
+                ("top1_score", "-3.5", "8"),
+                ("match", "2 %", "100 %"),
+                ("p", "0,02", "1e-1"),
+            ]
+        ],
+        ("file,bus,car,van\n1.jpg,1,0,0.5\n2.jpg,0,1,1\n", "a model's guesses"),
+        ('file,keywords\n1.jpg,"sea, sky"\n2.jpg,"sea, sky"\n80.jpg,sea; dog\n', "semicolons .* or at commas"),
+        ("file,keywords\n1.jpg,sea|sky\n2.jpg,sea|sky\n80.jpg,sea;\n", "semicolons .* or at bars"),
+        ('file,keywords\n1.jpg,sea sky\n2.jpg,sea sky\n80.jpg,"sea, dog"\n', "commas .* or at spaces"),
+        (
+            "file,tags\n" + "".join(f"1.jpg,{a} {b}\n" for a in ("red", "grey", "") for b in ("fox", "deer")),
+            "one name or",
+        ),
+    ],
+)
+def test_a_guess_never_becomes_an_answer(numbered, content, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        load(numbered, content)
+    assert not numbered.history()
+
+
+@pytest.mark.parametrize(
+    ("content", "hints"),
+    [
+        ("id,label\n1,bus\n80,red car\n", {}),
+        ("1,bus\n80,red car\n", {}),
+        ("id,file,label\n2,1.jpg,bus\n0,80.jpg,red car\n", {}),
+        ("id,original,label\n7,1.jpg,bus\n8,80.jpg,red car\n", {}),
+        ("row,label\n1,bus\n80,red car\n", {"image_column": "row"}),
+        ("file,label,latitude\n1.jpg,bus,0.5\n80.jpg,red car,48.1\n", {}),
+        ('file,tags\n1.jpg,"bus,"\n80.jpg,red car\n', {}),
+    ],
+)
+def test_tables_with_numbers_that_have_one_reading(numbered, content, hints):
+    load(numbered, content, **hints)
+    assert answers(numbered) == {("1.jpg", "bus", True), ("80.jpg", "red car", True)}
+
+
+@pytest.mark.parametrize("user", [None, "ann"])
+def test_importing_again_leaves_the_answers_that_were_changed_since(photos, built, user):
+    table, trip = WITH_NEGATIVES["1 and 0"], built / "photos/trip"
+    load(photos, table)
+    photos.feedback("sky", trip / "b.jpg", trip / "a.jpg", user=user)
+    photos.feedback("sea", clear=trip / "a.jpg")
+    corrected = answers(photos)
+    assert load(photos, table, dry_run=True).superseded == 3
+    report = load(photos, table)
+    assert (report.superseded, report.overruled, answers(photos)) == (3, 0, corrected)
+    assert load(photos, "file,sky\nc.jpg,0\n").overruled == 1 and ("c.jpg", "sky", False) in answers(photos)
 
 
 def test_a_dry_run_reports_what_one_undoable_receipt_then_stores(photos, built):

@@ -6,9 +6,11 @@ import shutil
 import pytest
 from PIL import Image, PngImagePlugin
 
-from mimsi_index import InvalidInput, Tiling
+from mimsi_index import Index, InvalidInput, Tiling
+from mimsi_index.formats import sidecars
+from mimsi_index.formats.keywords import read as read_keywords
 from tests import library
-from tests.collection import picture
+from tests.collection import ColorEncoder, picture
 from tests.library import answers, exiftool, needs_exiftool, read_back
 
 
@@ -103,6 +105,119 @@ def test_sidecars_of_both_namings_and_hierarchies(photos, trip, mimsi):
     assert len(photos.history()) == 1
 
 
+def tags_list(*values):
+    items = "".join(f"<rdf:li>{value}</rdf:li>" for value in values)
+    return f'<TagsList xmlns="http://www.digikam.org/ns/1.0/"><rdf:Seq>{items}</rdf:Seq></TagsList>'
+
+
+@pytest.mark.parametrize(
+    ("inside", "beside", "expected"),
+    [
+        (b"", packet(["places", "France", "Paris", "sky"], ["places|France|Paris"]), {"Paris", "sky"}),
+        (b"", packet(["places", "France", "Paris"], ["places|France|Paris", "places|France"]), {"Paris", "France"}),
+        (packet(["Places", "Paris"]), packet(more=tags_list("places/Paris")), {"Paris"}),
+        (b"", packet(["AC/DC"], ["Music|AC/DC"], tags_list("Music/AC/DC")), {"AC/DC"}),
+        (b"", packet(["24/7"], more=tags_list("24/7", "_Digikam_Internal_Tags_/Pick Label None")), {"24/7"}),
+    ],
+)
+def test_only_the_keywords_that_someone_gave_become_tags(photos, trip, inside, beside, expected):
+    picture("yellow").save(trip / "new.jpg", xmp=inside)
+    (trip / "new.jpg.xmp").write_bytes(beside)
+    photos.add(trip)
+    assert set(photos.import_labels(xmp=True).concepts) == expected
+
+
+def test_importing_keywords_again_keeps_a_later_no(photos, trip):
+    (trip / "a.xmp").write_bytes(packet(["dog"]))
+    photos.import_labels(xmp=True)
+    photos.feedback("dog", irrelevant=trip / "a.jpg")
+    report = photos.import_labels(xmp=True)
+    assert (report.receipt, report.superseded, answers(photos)) == (None, 1, {("a.jpg", "dog", False)})
+
+
+@needs_exiftool
+@pytest.mark.parametrize(("name", "charset"), [("new.jpg", "Latin"), ("new.jpg", "UTF8"), ("new.tif", "Latin")])
+def test_iptc_keywords_are_read_and_copied_to_a_new_sidecar(photos, trip, name, charset):
+    picture("yellow").save(path := trip / name)
+    fields = "-IPTC:Keywords=Bär", "-IPTC:Keywords=sea", "-IPTC:Caption-Abstract=At noon"
+    exiftool("-overwrite_original", "-charset", f"iptc={charset}", *fields, path)
+    photos.add(path)
+    assert photos.import_labels(xmp=True, dry_run=True).concepts == ["Bär", "sea"]
+    photos.label({path: "boat"})
+    photos.export_xmp(k=0)
+    tags = read_back(trip / f"{name}.xmp")
+    assert (tags["Subject"], tags["Description"]) == (["Bär", "sea", "boat"], "At noon")
+
+
+@needs_exiftool
+@pytest.mark.parametrize(("name", "cause"), [("new.jpg", "only its IPTC block has: 'old'"), ("new.png", "IPTC")])
+def test_iptc_keywords_that_are_not_read_are_reported(photos, trip, name, cause):
+    picture("yellow").save(path := trip / name)
+    exiftool("-overwrite_original", "-IPTC:Keywords=old", "-IPTC:Keywords=sea", "-XMP:Subject=sea", path)
+    photos.add(path)
+    report = photos.import_labels(xmp=True)
+    assert report.concepts == ["sea"] and cause in report.unmatched[0].reason
+
+
+@needs_exiftool
+def test_a_new_sidecar_shows_the_pictures_own_xmp_and_every_keyword_in_every_list(photos, trip):
+    picture("yellow").save(path := trip / "new.jpg", xmp=packet(["harbour", "France", "Paris"], ["France|Paris"]))
+    exiftool("-overwrite_original", "-XMP:Description=At noon", path)
+    photos.add(path)
+    receipt = photos.label({path: ["boat", "France"]})
+    photos.export_xmp(k=0)
+    tags = read_back(trip / "new.jpg.xmp")
+    assert (tags["Description"], tags["Rating"], "Warning" in tags) == ("At noon", 4, False)
+    assert tags["Subject"] == ["harbour", "France", "Paris", "boat"]
+    assert tags["HierarchicalSubject"] == ["France|Paris", "harbour", "boat", "France"]
+    assert tags["TagsList"] == ["France/Paris", "harbour", "boat", "France"]
+    photos.undo(receipt)
+    photos.export_xmp(k=0)
+    tags = read_back(trip / "new.jpg.xmp")
+    assert (tags["Subject"], tags["TagsList"]) == (["harbour", "France", "Paris"], ["France/Paris", "harbour"])
+
+
+def test_names_that_hold_a_separator_of_hierarchies_read_back_whole(photos, trip):
+    receipt = photos.label({trip / "a.jpg": ["AC/DC", "either|or"]})
+    before = answers(photos)
+    photos.export_xmp(k=0)
+    assert photos.export_xmp(k=0).written == 0
+    photos.undo(receipt)
+    photos.import_labels(xmp=True)
+    assert answers(photos) == before
+
+
+def test_each_index_takes_back_only_its_own_keywords(photos, trip, tmp_path):
+    def shown():
+        return set(read_keywords([sidecars.read(trip / "a.jpg.xmp")]))
+
+    ours = photos.label({trip / "a.jpg": ["harbour", "both"], trip / "b.jpg": "guess"})
+    photos.export_xmp(min_score=0)
+    first = shown()
+    assert first == {("harbour",), ("both",), ("guess (predicted)",)}
+    with Index.create(tmp_path / "second.mimsi", ColorEncoder()) as second:
+        second.add(trip)
+        assert second.export_xmp().written == 0
+        second.label({trip / "a.jpg": ["both", "boat"]})
+        second.export_xmp(k=0)
+    assert shown() == first | {("boat",)}
+    photos.undo(ours)
+    photos.compact()
+    photos.export_xmp()
+    assert shown() == {("both",), ("boat",)}
+
+
+def test_unsigned_tags_are_taken_back_only_by_an_index_that_gave_them(photos, trip):
+    names = ["stands", "wrong", "private", "foreign"]
+    items = "".join(f"<rdf:li>{name}</rdf:li>" for name in names)
+    added = f'<Added xmlns="urn:mimsi-index:xmp:1/"><rdf:Bag>{items}</rdf:Bag></Added>'
+    (trip / "a.jpg.xmp").write_bytes(packet([*names, "old (predicted)"], more=added))
+    photos.label({trip / "a.jpg": {"stands": True, "wrong": False}, trip / "b.jpg": "foreign"})
+    photos.feedback("private", trip / "a.jpg")
+    photos.export_xmp(k=0)
+    assert set(read_keywords([sidecars.read(trip / "a.jpg.xmp")])) == {("stands",), ("foreign",)}
+
+
 def test_a_sidecar_with_a_doctype_is_refused(photos, trip):
     (trip / "a.xmp").write_bytes(b'<!DOCTYPE x [<!ENTITY e "cat">]>' + packet(["&e;"]))
     assert "not XMP" in photos.import_labels(xmp=True, dry_run=True).unmatched[0].reason
@@ -137,7 +252,7 @@ def test_exiftool_reads_the_tags_and_all_that_was_there(photos, trip, tmp_path):
     assert (report.written, report.skipped) == (6, [])
     tags = read_back(sidecar)
     assert (tags["Subject"], tags["Rating"], tags["Crop"]) == (["mine", "RED", '<b> & "é"'], 4, 7)
-    assert tags["HierarchicalSubject"] == "A|mine" and "Warning" not in tags
+    assert tags["HierarchicalSubject"] == ["A|mine", "RED", '<b> & "é"'] and "Warning" not in tags
     assert b"<!-- note -->" in sidecar.read_bytes() and sidecar.stat().st_mode & 0o777 == 0o640
     assert "red (predicted)" in read_back(trip / "IMG_1.jpg.xmp")["Subject"]
     assert not any(b"private" in path.read_bytes() for path in tmp_path.rglob("*.xmp"))
