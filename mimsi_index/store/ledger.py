@@ -49,6 +49,9 @@ class Ledger:
         shard = self._txn.get(Table.FOLDERS, self._shard_key(folder, xxh3_64_intdigest(name) % head[1])) or {}
         return Entry(*shard[name]) if name in shard else None
 
+    def is_empty(self) -> bool:
+        return next(self._txn.scan(Table.FOLDERS, (_HEAD, self._kind)), None) is None
+
     def at_or_under(self, root: bytes) -> dict[bytes, Sequence[Any]]:
         """The fields of the entries of a file, or of all files under a folder."""
         found: dict[bytes, Sequence[Any]] = {root: entry} if (entry := self.get(root)) else {}

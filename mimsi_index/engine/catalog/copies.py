@@ -14,15 +14,22 @@ from mimsi_index.store.ledger import as_folder
 
 def path_chooser(where: Any) -> Callable[[ImageRecord], bytes | None]:
     """A function that gives a record's path: the one that a checked filter names, or else its first, or else None."""
+    paths_of = paths_chooser(where)
+    return lambda record: next(iter(paths_of(record)), None)
+
+
+def paths_chooser(where: Any) -> Callable[[ImageRecord], list[bytes]]:
+    """A function that gives those of a record's paths that a checked filter names, or else all of them."""
     conditions = list(_named_paths(where or {}, negated=False))
 
     def conditions_met(path: bytes) -> int:
         return sum(as_folder(identity.composed(path)).startswith(prefixes) for prefixes in conditions)
 
-    def choose(record: ImageRecord) -> bytes | None:
-        if len(record.paths) > 1 and conditions:
-            return max(record.paths, key=conditions_met)
-        return record.paths[0] if record.paths else None
+    def choose(record: ImageRecord) -> list[bytes]:
+        if len(record.paths) < 2 or not conditions:
+            return record.paths
+        most = max(map(conditions_met, record.paths))
+        return [path for path in record.paths if conditions_met(path) == most]
 
     return choose
 

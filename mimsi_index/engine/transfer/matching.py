@@ -22,7 +22,6 @@ from mimsi_index.engine.catalog import catalog, identity, paths
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.formats.headings import is_number
 from mimsi_index.formats.statements import Match
-from mimsi_index.store import Table
 from mimsi_index.store.ledger import PICTURES, SCENES, SEPARATOR, Ledger
 
 REMOVED = "The image was removed from the index."
@@ -54,7 +53,7 @@ class Names:
     def __init__(self, view: View) -> None:
         self._view = view
         self._ledger = Ledger(view.txn, PICTURES)
-        self._has_files = next(view.txn.scan(Table.FOLDERS), None) is not None
+        self._has_files = not (self._ledger.is_empty() and Ledger(view.txn, SCENES).is_empty())
         self._real_folder = functools.cache(os.path.realpath)
         self._by_depth: dict[tuple[int, bool], dict[str, list[bytes]]] = {}
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mimsi_index.arrays import Mask, chunks
-from mimsi_index.engine.catalog import catalog
+from mimsi_index.engine.catalog import catalog, copies
 from mimsi_index.engine.judgments import subjects, verdicts
 from mimsi_index.engine.snapshots.engine import reads, writes
 from mimsi_index.engine.snapshots.view import CHUNK, View
@@ -40,7 +40,7 @@ def export(
     among = tags.chosen_rows(view, where)
     root, mirror = _root(view, among), None if folder is None else drafts.named(folder)
     report, ledger = SidecarReport(), Ledger(view.txn, PICTURES)
-    listed = functools.lru_cache(1024)(sidecars.Folder)
+    listed, paths_of = functools.lru_cache(1024)(sidecars.Folder), copies.paths_chooser(where)
     writer = keywords.Writer(_signature(view), functools.cache(subjects.canonical))
 
     def sidecar_of(row: int, stored: bytes, picture: Path) -> Path:
@@ -54,7 +54,7 @@ def export(
 
     with ThreadPoolExecutor(_WRITERS) as pool:
         for images in tags.tagged(view, among, k, min_score, progress):
-            files = [(row, path, own) for row, record, own in images if not record.window for path in record.paths]
+            files = [(row, path, own) for row, record, own in images if not record.window for path in paths_of(record)]
             for start in range(0, len(files), _WAITING):
                 changed = []
                 for row, stored, own in files[start : start + _WAITING]:

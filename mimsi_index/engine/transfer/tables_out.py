@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from datetime import UTC, datetime
 from typing import IO, Any
@@ -13,6 +13,7 @@ import numpy as np
 
 from mimsi_index.arrays import Mask, chunks
 from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import copies
 from mimsi_index.engine.judgments import subjects, verdicts
 from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
 from mimsi_index.engine.snapshots.engine import reads
@@ -24,6 +25,7 @@ from mimsi_index.results import Box, Progress, TableReport
 from mimsi_index.store import ImageRecord, Subject
 
 Target = str | os.PathLike[str] | IO[bytes]
+_PathOf = Callable[[ImageRecord], bytes | None]
 
 _TAG_COLUMNS = ("id", "path", "concept", "score", "source", "region", "cluster_set", "window")
 _ANSWER_COLUMNS = ("id", "path", "concept", "answer", "implied", "region", "cluster_set", "window", "user", "time")
@@ -42,11 +44,13 @@ def export_tags(
     min_score: float | None,
     progress: Progress | None,
 ) -> TableReport:
+    among, path_of = tags.chosen_rows(view, where), copies.path_chooser(where)
+
     def batches() -> Iterator[list[tuple[Any, ...]]]:
-        for images in tags.tagged(view, tags.chosen_rows(view, where), k, min_score, progress):
+        for images in tags.tagged(view, among, k, min_score, progress):
             rows = []
             for _, record, own in images:
-                name, path, window = _named(record)
+                name, path, window = _named(path_of, record)
                 for tag in own:
                     score = (
                         1.0 if tag.source == "user" else min(max(round(tag.score, 4), _LEAST_DOUBT), 1 - _LEAST_DOUBT)
@@ -71,12 +75,12 @@ def export_answers(
     progress: Progress | None,
 ) -> TableReport:
     chosen = tags.visible(view) if concepts is None else [_subject(view, name) for name in checks.several(concepts)]
-    batches = _answers(view, chosen, tags.chosen_rows(view, where), implied, progress)
+    batches = _answers(view, chosen, tags.chosen_rows(view, where), copies.path_chooser(where), implied, progress)
     return TableReport(_write(target, kind, overwrite, _ANSWER_COLUMNS, batches), _hidden(view, chosen))
 
 
 def _answers(
-    view: View, chosen: list[Subject], among: Mask, implied: bool, progress: Progress | None
+    view: View, chosen: list[Subject], among: Mask, path_of: _PathOf, implied: bool, progress: Progress | None
 ) -> Iterator[list[tuple[Any, ...]]]:
     named: dict[int, tuple[str, str | None, tuple[int, ...] | None]] = {}
 
@@ -94,7 +98,7 @@ def _answers(
                 if len(named) > _NAMES_KEPT:
                     named.clear()
                 unread = [row for row in columns[0].tolist() if row not in named]
-                named.update(zip(unread, map(_named, view.records(unread)), strict=True))
+                named.update(zip(unread, (_named(path_of, own) for own in view.records(unread)), strict=True))
                 rows = []
                 for row, answer, is_implied, receipt in zip(*(column.tolist() for column in columns), strict=True):
                     (name, path, window), box = named[row], boxes.get((receipt, row))
@@ -133,8 +137,9 @@ def _hidden(view: View, exported: list[Subject]) -> int:
     return sum(subject.hidden and subject.number not in numbers for subject in subjects.every(view, CONCEPT))
 
 
-def _named(record: ImageRecord) -> tuple[str, str | None, tuple[int, ...] | None]:
-    return record.id, os.fsdecode(record.paths[0]) if record.paths else None, tuple(record.window or ()) or None
+def _named(path_of: _PathOf, record: ImageRecord) -> tuple[str, str | None, tuple[int, ...] | None]:
+    path = path_of(record)
+    return record.id, None if path is None else os.fsdecode(path), tuple(record.window or ()) or None
 
 
 def _short(box: Box | None) -> tuple[float, ...] | None:

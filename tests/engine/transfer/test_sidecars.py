@@ -1,5 +1,6 @@
 """Labels from folders and XMP keywords, and tags into sidecars."""
 
+import json
 import os
 import shutil
 
@@ -319,6 +320,20 @@ def test_a_mirror_folder_reads_back(photos, trip, tmp_path, mimsi):
     photos.undo(receipt)
     mimsi("label", photos.path, "--xmp", tmp_path / "out")
     assert {name: photos.judgments(name)[0].id for name in before} == before
+
+
+def test_a_copy_is_exported_under_the_path_that_the_filter_names(photos, trip, tmp_path):
+    shutil.copy(trip / "a.jpg", copy := tmp_path / "photos/home/a.jpg")
+    photos.add(copy)
+    photos.label({copy: "red"})
+    for folder in trip, copy.parent:
+        where, table = {"$folder": folder}, tmp_path / "out.jsonl"
+        photos.export_tags(table, k=0, where=where, overwrite=True)
+        assert json.loads(table.read_text())["path"] == str(folder / "a.jpg")
+        photos.export_answers(table, where=where, overwrite=True)
+        assert json.loads(table.read_text())["path"] == str(folder / "a.jpg")
+        assert not (folder / "a.jpg.xmp").exists()
+        assert photos.export_xmp(k=0, where=where).written == 1 and (folder / "a.jpg.xmp").exists()
 
 
 def test_images_without_files_have_no_xmp(index):
