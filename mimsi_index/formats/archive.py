@@ -5,6 +5,8 @@ from __future__ import annotations
 import base64
 import io
 import json
+import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -22,6 +24,13 @@ FORMAT = "mimsi-index export"
 VERSION = 1
 MANIFEST = "manifest.json"
 
+# An export unpacks to a few times its size. These bounds keep a small file from taking much memory or time.
+_MAX_MANIFEST_BYTES = 1 << 20
+_SLACK_BYTES = 32 << 20
+_PIECE_RATIO = 30  # of a line or an array, which is held in memory, to its packed member
+_MEMBER_RATIO = 300  # of a whole member; the writer's compression stays below 230
+_TOO_LARGE = "{} unpacks to far more than an export does"
+
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 
 
@@ -33,9 +42,11 @@ class Writer:
         whole = {"format": FORMAT, "version": VERSION} | content
         self._members.writestr(MANIFEST, json.dumps(whole, indent=1, default=_tagged))
 
-    def lines(self, name: str, values: Iterable[Any]) -> int:
+    def lines(self, name: str, values: Iterable[Any], *, compress: bool = True) -> int:
+        """Leave a member uncompressed if one of its lines may be huge, so that the reader always accepts it."""
         count, encode = 0, json.JSONEncoder(separators=(",", ":"), default=_tagged).encode
-        with io.TextIOWrapper(self._members.open(name, "w", force_zip64=True), "ascii", newline="") as member:
+        packed = self._members.open(name if compress else zipfile.ZipInfo(name), "w", force_zip64=True)
+        with io.TextIOWrapper(packed, "ascii", newline="") as member:
             for value in values:
                 member.write(encode(value) + "\n")
                 count += 1
@@ -47,17 +58,41 @@ class Writer:
 
 
 class Reader:
-    def __init__(self, members: zipfile.ZipFile) -> None:
+    def __init__(self, members: zipfile.ZipFile, size: int) -> None:
+        """`size` is that of the whole file."""
         self._members = members
-        self.manifest = json.loads(members.read(MANIFEST))
+        listed = members.infolist()
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in listed):
+            raise ValueError("it is packed by another method than deflate")
+        excess = sum(max(member.file_size - _MEMBER_RATIO * member.compress_size, 0) for member in listed)
+        if excess > _SLACK_BYTES or sum(member.compress_size for member in listed) > size:
+            raise ValueError(_TOO_LARGE.format("it"))
+        self.manifest = json.loads(self._content(MANIFEST, _MAX_MANIFEST_BYTES))
 
     def lines(self, name: str) -> Iterator[Any]:
         """The member's checksum is tested at its end, so use nothing for good before then."""
-        with io.TextIOWrapper(self._members.open(name), "utf-8", newline="\n") as member:
-            yield from map(json.loads, member)
+        most = self._largest_piece(name)
+        with io.BufferedReader(self._members.open(name)) as member:  # type: ignore[type-var]
+            while line := member.readline(most + 1):
+                if len(line) > most:
+                    raise ValueError(_TOO_LARGE.format(name))
+                yield json.loads(line.decode())
 
     def array(self, name: str) -> NDArray[Any]:
-        return np.load(io.BytesIO(self._members.read(name)), allow_pickle=False)
+        return _array(self._content(name, self._largest_piece(name)))
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._members.NameToInfo
+
+    def _largest_piece(self, name: str) -> int:
+        return _SLACK_BYTES + _PIECE_RATIO * self._members.getinfo(name).compress_size
+
+    def _content(self, name: str, most: int) -> bytes:
+        size = self._members.getinfo(name).file_size
+        if size > most:
+            raise ValueError(_TOO_LARGE.format(name))
+        with self._members.open(name) as member:
+            return member.read(size + 1)
 
 
 @contextmanager
@@ -77,7 +112,7 @@ def reading(path: Path) -> Iterator[Reader]:
             raise InvalidInput(f"{path.name} is not an export of an index. {remedy or 'Make one with `mimsi export`'}.")
         with as_damage(path):
             members = zipfile.ZipFile(file)
-            reader = Reader(members) if MANIFEST in members.namelist() else None
+            reader = Reader(members, path.stat().st_size) if MANIFEST in members.namelist() else None
             version = int(reader.manifest["version"]) if reader and reader.manifest.get("format") == FORMAT else None
         if reader is None or version is None:
             raise InvalidInput(f"{path.name} has no manifest, so it is damaged or is not an export of an index.")
@@ -92,7 +127,7 @@ def as_damage(path: Path) -> Iterator[None]:
     """Whatever the block trips over in an export's content is reported as damage."""
     try:
         yield
-    except (*_ZIP_ERRORS, LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (*_ZIP_ERRORS, LookupError, TypeError, ValueError, AttributeError, OverflowError, InvalidInput) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise Damaged(f"{path.name} is damaged or cut short ({cause[:200]}). Copy or export it again.") from None
 
@@ -106,8 +141,22 @@ def untagged(value: Any) -> Any:
     if value.keys() == {"$bytes"}:
         return base64.b64decode(value["$bytes"], validate=True)
     if value.keys() == {"$npy"}:
-        return np.load(io.BytesIO(base64.b64decode(value["$npy"], validate=True)), allow_pickle=False)
+        return _array(base64.b64decode(value["$npy"], validate=True))
     return {key: untagged(item) for key, item in value.items()}
+
+
+def _array(content: bytes) -> NDArray[Any]:
+    """`np.load` would allocate whatever shape the header claims."""
+    file = io.BytesIO(content)
+    major, _ = np.lib.format.read_magic(file)
+    read_header = np.lib.format.read_array_header_1_0 if major == 1 else np.lib.format.read_array_header_2_0
+    try:
+        shape, by_columns, dtype = read_header(file)
+    except (SyntaxError, tokenize.TokenError):
+        raise ValueError("an array has no header") from None
+    if dtype.kind not in "biuf":
+        raise ValueError("an array does not hold numbers")
+    return np.frombuffer(content, dtype, math.prod(shape), file.tell()).reshape(shape, order="F" if by_columns else "C")
 
 
 def _tagged(value: bytes | NDArray[Any]) -> dict[str, str]:

@@ -183,7 +183,7 @@ def objects(_content):
         ("log.jsonl", lambda old: old.replace(b"[[0,0,1]", b"[[10,0,1]"), Damaged, "about no image"),
         ("images/000000/records.jsonl", lambda old: old.replace(b'"i1"', b'"i0"'), Damaged, "twice"),
         ("images/000000/records.jsonl", lambda old: old.partition(b"\n")[2], Damaged, "do not match"),
-        ("images/000000/vectors.npy", objects, Damaged, "allow_pickle"),
+        ("images/000000/vectors.npy", objects, Damaged, "numbers"),
     ],
 )
 def test_an_edited_export_is_checked(lived_in, tmp_path, member, change, error, cause):
