@@ -177,7 +177,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Info:
-    """An index at a glance."""
+    """An index at a glance. `upkeep_error` says why the last upkeep failed, until one succeeds."""
 
     path: Path
     format: int
@@ -193,6 +193,7 @@ class Info:
     receipts: int
     generation: int
     bytes: int
+    upkeep_error: str | None = None
 
 
 @dataclass(frozen=True)

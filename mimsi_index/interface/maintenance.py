@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 from mimsi_index.engine.maintenance import maintenance, verification
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Info
-from mimsi_index.store import copies
 
 
 class Maintenance(Handle):
     def info(self) -> Info:
         """Counts, sizes and the encoder's identity."""
-        with self._engine.read() as view:
-            return maintenance.info(view)
+        return maintenance.info(self._engine)
 
     def refresh(self) -> None:
         """Rebuild the graphs and solve every concept and cluster set in full. Writes do this by themselves when due."""
@@ -28,13 +25,13 @@ class Maintenance(Handle):
     def verify(self) -> list[str]:
         """Check every stored byte. Returns the problems found, so an empty list means a sound index.
 
-        Damaged search files and learned state are rebuilt, if the handle may write.
+        Damaged search files and learned state are rebuilt, and a failed upkeep is tried again, if the handle may write.
         """
         return verification.verify(self._engine)
 
     def backup(self, target: str | os.PathLike[str]) -> None:
         """Write a snapshot to a new folder, which opens as an index. Others may go on writing meanwhile."""
-        copies.backup(self._engine.store, Path(target).expanduser().absolute())
+        maintenance.backup(self._engine, target)
 
     def compact(self) -> int:
         """Give unused space back, and with it the bytes of what was erased. Returns the bytes freed."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mimsi_index.arrays import Bags, Features, Matrix, Metric, Vector
-from mimsi_index.neighbors.pca import principal_axes
+from mimsi_index.pca import principal_axes
 
 _DAMPED_AXES = 32
 _REGION_AXES = 128

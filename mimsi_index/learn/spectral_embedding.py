@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Matrix, Vector, as_float32, chunks, unit
-from mimsi_index.neighbors.pca import principal_axes
+from mimsi_index.pca import principal_axes
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -16,6 +16,8 @@ from mimsi_index.neighbors.runtime import serial_faiss
 _CHUNK = 16384
 _SAMPLED_A_CELL = 32
 _DOUBLINGS = 4
+_CHEAP_BYTES = 1 << 21  # scanning this much costs about what the rest of a query does
+_BYTES_A_ROW = 64  # what a row costs a scan besides its code
 
 
 class Cells:
@@ -63,6 +65,12 @@ class Cells:
         with serial_faiss() as faiss:
             self._index.remove_ids(faiss.IDSelectorBatch(rows))
 
+    @functools.cached_property
+    def cheap_probes(self) -> int:
+        """How many cells can be scanned at little cost. With few rows or short vectors, that is all of them."""
+        cost = max(self._index.ntotal, 1) * (self._index.code_size + _BYTES_A_ROW)
+        return self._index.nlist * _CHEAP_BYTES // cost
+
     def near(self, query: Vector, k: int, probes: int, allowed: Mask | None = None) -> Rows:
         """Up to k rows near a vector, from the `probes` nearest cells' worth of allowed rows."""
         partition = self.partition
@@ -82,7 +90,7 @@ class Cells:
         """Scan the cells in `order`. While the later half of those scanned holds winners, scan as many again."""
         with serial_faiss() as faiss:
             parameters, pointer = faiss.SearchParametersIVF(), faiss.swig_ptr
-            probes = max(probes, 4 * k * len(order) // max(self._index.ntotal, 1))
+            probes = min(max(probes, 4 * k * len(order) // max(self._index.ntotal, 1)), len(order))
             if allowed is not None:
                 bitmap = np.packbits(allowed, bitorder="little")
                 parameters.sel = _alive = faiss.IDSelectorBitmap(len(bitmap), pointer(bitmap))
@@ -90,7 +98,7 @@ class Cells:
             sign = -1 if self._index.metric_type == faiss.METRIC_INNER_PRODUCT else 1
             rows, scores = np.full(2 * k, -1), np.full(2 * k, sign * np.inf, np.float32)  # the best, then the latest
             unused = np.zeros(len(order), np.float32)
-            start, end = 0, (probes + 1) // 2 if doublings else probes
+            start, end = 0, (probes + 1) // 2 if doublings and probes < len(order) else probes
             while True:
                 cells = order[start:end]
                 parameters.nprobe = len(cells)

@@ -10,6 +10,7 @@ from mimsi_index.neighbors.runtime import serial_faiss
 _BLOCK_PAIRS = 1 << 19  # a block of scores stays in the cache
 _FEWEST_QUERIES = 128  # fewer waste the matrix product
 _NUMPY_PAIRS = 1 << 22  # up to here, importing faiss costs more than its heaps save
+_COSINE_ERROR = 1e-3  # of unit vectors stored as float16
 
 
 def closeness(query: Matrix, points: Matrix, metric: Metric) -> Vector:
@@ -20,6 +21,13 @@ def closeness(query: Matrix, points: Matrix, metric: Metric) -> Vector:
     if metric == "l1":
         return -np.abs(gaps, out=gaps).sum(-1)
     return -np.sqrt(np.einsum("...d,...d->...", gaps, gaps))
+
+
+def least_distances(closeness: Vector, metric: Metric, dimension: int) -> Vector:
+    """The smallest Euclidean distances that vectors of this closeness can have. Copies have 0."""
+    if metric == "cosine":
+        return np.sqrt(np.maximum(2 - 2 * (closeness + _COSINE_ERROR), 0))
+    return -closeness / (dimension**0.5 if metric == "l1" else 1)
 
 
 def best(scores: Vector, k: int) -> Rows:

@@ -13,6 +13,7 @@ from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cel
 
 EXACT_LIMIT = 8192  # up to here a scan beats an index, and the graph is exact
 SEARCH_RECALL = 0.99
+SAMPLE_SEED = 0x6D696D7369  # not 0, with which a host may have chosen a part of the very same rows
 _FEWEST_PROBES = 32  # the tail that sets the probes is thin, so a trial can miss it
 _GRAPH_RECALL = 0.9
 _MOST_GRAPH_PROBES = 12
@@ -44,9 +45,10 @@ def neighborhoods(vectors: NDArray[np.floating], k: int, metric: Metric) -> Neig
         found[:, : min(n, k + 1)] = exact.nearest(points, points, k + 1, metric)
         return Neighborhoods(_without_self(found))
 
-    shuffled = np.random.default_rng(0).permutation(n)
+    shuffled = np.random.default_rng(SAMPLE_SEED).permutation(n)
     count = cell_count(n)
     partition = Partition.fit(as_float32(vectors[shuffled[: count * TRAINING_ROWS_A_CELL]]), count, metric)
+    count = len(partition.centroids)
     near = np.concatenate(
         [partition.cells(partition.project(as_float32(part)), _MOST_GRAPH_PROBES) for part in chunks(vectors, _CHUNK)]
     )

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Metric, Rows, Vector
 from mimsi_index.neighbors.exact import select_by_heap
-from mimsi_index.neighbors.pca import principal_axes
+from mimsi_index.pca import principal_axes
 
 TRAINING_ROWS_A_CELL = 32
 _ITERATIONS = 6
 _BLOCK = 512
 _CODE_RANGE = 127
+_RADIUS_QUANTILE = 0.99
+_RADIUS_MARGIN = 1.1  # centroids are nearer to the points they were fitted on than to others
 
 
 def cell_count(rows: int) -> int:
@@ -25,27 +27,38 @@ def cell_count(rows: int) -> int:
 
 @dataclass(frozen=True)
 class Partition:
-    """k-means cells over centred vectors, which `axes` may first project onto their principal components."""
+    """k-means cells over centred vectors, which `axes` may first project onto their principal components.
+
+    Nearly every vector like those fitted on lies within `radius` of a centroid.
+    """
 
     metric: Metric
     mean: Vector
     axes: Matrix | None
     scale: float
     centroids: Matrix
+    radius: float
 
     @classmethod
     def fit(cls, sample: Matrix, cells: int, metric: Metric, dimensions: int | None = None) -> Partition:
-        """From a random (n, d) sample. Costs O(n cells d)."""
+        """Up to `cells` cells from a random (n, d) sample. Costs O(n cells d)."""
         mean = sample.mean(0, dtype=np.float64).astype(np.float32)
         points, axes = sample - mean, None
         if dimensions is not None and dimensions < len(mean):
             axes = principal_axes(points, dimensions)[0]
             points, metric = points @ axes, "l2"
         scale = _CODE_RANGE / (float(np.quantile(np.abs(points).max(1), 0.999)) or 1)
-        partition = cls(metric, mean, axes, scale, points[:cells].copy())
+        partition = cls(metric, mean, axes, scale, _first_distinct(points, cells), 0)
         for _ in range(_ITERATIONS):
-            partition = cls(metric, mean, axes, scale, _means(points, partition.cells(points)[:, 0], partition))
-        return partition
+            assigned = partition.cells(points)[:, 0]
+            partition = replace(partition, centroids=_means(points, assigned, partition))
+        distances = np.linalg.norm(points - partition.centroids[assigned], axis=1)
+        return replace(partition, radius=_RADIUS_MARGIN * float(np.quantile(distances, _RADIUS_QUANTILE)))
+
+    def covers(self, vector: Vector) -> bool:
+        """Whether a vector lies within `radius` of a centroid."""
+        point = self.project(vector)
+        return bool(np.linalg.norm(point - self.centroids[self.affinities(point).argmax()]) <= self.radius)
 
     @functools.cached_property
     def _bias(self) -> Vector:
@@ -87,6 +100,12 @@ def groups(labels: Rows, count: int) -> list[Rows]:
     """For each label below `count`, the positions that hold it, ascending."""
     order = np.argsort(labels.astype(np.uint16 if count <= 1 << 16 else np.int64), kind="stable")
     return np.split(order, np.cumsum(np.bincount(labels, minlength=count))[:-1])
+
+
+def _first_distinct(points: Matrix, count: int) -> Matrix:
+    """Equal centroids would leave all their cells but one empty, and a search would spend its probes on those."""
+    distinct = {point.tobytes(): position for position, point in enumerate(points)}
+    return points[list(distinct.values())[:count]]
 
 
 def _means(points: Matrix, cells: Rows, old: Partition) -> Matrix:

@@ -83,6 +83,7 @@ class Header:
     graph_slot: int = 0
     search: SearchFile | None = None
     region_search: SearchFile | None = None
+    upkeep_error: str | None = None  # why the last upkeep failed, if it did
 
     def last(self, change: Change) -> int:
         """The generation of the last change of a kind."""

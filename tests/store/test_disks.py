@@ -29,7 +29,8 @@ def call_each(index, ledger, message):
             assert message in str(error) and str(index.path) in str(error)
             refused.add(kind)
         assert ledger.matches(index)
-        ledger.require_sound(index)
+        assert all("upkeep failed" in problem for problem in index.verify())  # it needs room too
+        assert ledger.is_followed(index)
     return ledger, refused
 
 
@@ -43,7 +44,9 @@ def test_writes_past_a_file_size_limit_are_refused_and_lose_nothing(tmp_path):
                 refused |= own
             resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
             assert refused == set(KINDS)
-            assert not call_each(index, ledger, "")[1]
+            ledger, refused = call_each(index, ledger, "")
+            assert not refused
+            ledger.require_sound(index)
 
     assert finish(start(run)) == 0
 
@@ -95,7 +98,7 @@ def test_a_full_disk_and_a_read_only_one(tmp_path):
     mounted = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@"', tmp_path]
     if not shutil.which("unshare") or subprocess.run([*mounted, "true"], capture_output=True).returncode:
         pytest.skip("this user may not mount a tmpfs in a namespace of their own")
-    script = "import sys, tests.test_disks as t; t.on_a_disk_of_its_own(t.Path(sys.argv[1]))"
+    script = "import sys, tests.store.test_disks as t; t.on_a_disk_of_its_own(t.Path(sys.argv[1]))"
     subprocess.run([*mounted, sys.executable, "-c", script, tmp_path], check=True, cwd=Path(__file__).parents[2])
 
 

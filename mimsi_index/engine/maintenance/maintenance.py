@@ -1,17 +1,19 @@
-"""Whole-index operations: refresh, warm, compact and info."""
+"""Whole-index operations: refresh, warm, compact, backup and info."""
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.methods import auto
+from mimsi_index.engine.queries import clusters
 from mimsi_index.engine.retrieval import nearby, upkeep
-from mimsi_index.engine.snapshots.engine import Engine
+from mimsi_index.engine.snapshots.engine import Engine, reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.results import Info
-from mimsi_index.store import copies, folder
+from mimsi_index.store import Change, copies, folder
 from mimsi_index.store.records import FORMAT
 
 
@@ -22,19 +24,16 @@ def refresh(engine: Engine) -> None:
         if view.header.count:
             auto.solve_in_full(view, subjects.every(view, subjects.CONCEPT))
         if view.header.count and subjects.every(view, subjects.CLUSTER_SET):
-            from mimsi_index.engine.queries import clusters
-
             clusters.solve_in_full(view)
 
 
 def warm(engine: Engine, *, models: bool) -> None:
+    upkeep.after_write(engine)
     with engine.read() as view:
         if view.header.count:
             nearby.nearest(view, view.txn.vectors(view.live_rows()[:1])[0], 1)
             auto.advance(view, subjects.every(view, subjects.CONCEPT))
         if view.header.count and subjects.every(view, subjects.CLUSTER_SET):
-            from mimsi_index.engine.queries import clusters
-
             clusters.warm(view)
         record = view.header.encoder
     if models and record.name != "vectors" and (load := getattr(engine.encoder(record), "load", None)):
@@ -52,6 +51,11 @@ def compact(engine: Engine) -> int:
     return max(before - folder_size(engine.path), 0)
 
 
+def backup(engine: Engine, target: str | os.PathLike[str]) -> None:
+    copies.backup(engine.store, Path(target).expanduser().absolute())
+
+
+@reads
 def info(view: View) -> Info:
     header, encoder = view.header, view.header.encoder
     return Info(
@@ -69,6 +73,7 @@ def info(view: View) -> Info:
         receipts=header.receipts,
         generation=header.generation,
         bytes=folder_size(view.engine.path),
+        upkeep_error=header.upkeep_error,
     )
 
 
@@ -83,6 +88,6 @@ def folder_size(path: Path) -> int:
 def _drop_traces(engine: Engine) -> None:
     """The frozen statistics and the search files hold pieces of the vectors of erased images."""
     with engine.read() as view:
-        traces = view.header.erased_at > view.header.refreshed_at
+        traces = view.header.last(Change.ERASURE) > view.header.refreshed_at
     if traces:
         upkeep.rebuild(engine)

@@ -8,12 +8,11 @@ from functools import partial
 import numpy as np
 
 from mimsi_index.arrays import chunks
-from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.retrieval import search_files, upkeep
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.errors import Damaged, MimsiError
-from mimsi_index.store import Table, copies
+from mimsi_index.store import copies
 
 _RESTORE = "Restore the index from a backup."
 
@@ -33,9 +32,23 @@ def verify(engine: Engine) -> list[str]:
     if damage.learned:
         return [*problems, _repaired(engine, "Some learned state was damaged.", partial(_relearn, engine))]
     for kind in kinds:
-        problem = f"The {kind.replace('_', ' ')} file was missing or damaged."
+        problem = f"The {kind} file was missing or damaged."
         problems.append(_repaired(engine, problem, partial(search_files.catch_up, engine, kind)))
-    return problems
+    return problems or list(_upkeep_failures(engine, view.header.upkeep_error))
+
+
+def _upkeep_failures(engine: Engine, earlier: str | None) -> Iterator[str]:
+    """Tries the upkeep that is due, because a full disk leaves no room to note a failure."""
+    reason = upkeep.after_write(engine)
+    with engine.read() as view:
+        reason = reason or view.header.upkeep_error
+    if reason is not None:
+        yield (
+            f"The upkeep failed ({reason}). Nothing is lost, but searches may be slower and concepts less accurate. "
+            "Remove the cause and run `mimsi refresh`."
+        )
+    elif earlier is not None:
+        yield f"An earlier upkeep failed ({earlier}). It has been done now."
 
 
 def _repaired(engine: Engine, problem: str, repair: Callable[[], None]) -> str:
@@ -77,12 +90,11 @@ def _inconsistencies(view: View) -> Iterator[str]:
         ids = {row: record.id for row, record in zip(rows.tolist(), txn.records(rows.tolist()), strict=True) if record}
         for row in set(rows[view.live[rows]].tolist()) - ids.keys():
             yield f"Image number {row} has vectors but no record. {_RESTORE}"
-        for row, found in zip(ids, txn.get_many(Table.IDS, map(str.encode, ids.values())), strict=True):
+        for row, found in zip(ids, txn.ids.get_many(ids.values()), strict=True):
             if found != row:
                 yield f"The id {ids[row]!r} does not lead to its image. {_RESTORE}"
-    for key, entry in txn.scan(Table.ENTRIES):
-        number, receipt = int.from_bytes(key[:8]), int.from_bytes(key[8:])
-        if txn.get(Table.LOG, receipt) is None or subjects.numbered(view, number) is None:
+    for subject, receipt, entry in txn.entries.items():
+        if txn.log.get(receipt) is None or txn.subjects.get(subject) is None:
             yield f"Receipt {receipt} or its concept is missing from the log. {_RESTORE}"
-        elif entry["answers"] is not None and (entry["answers"][:, 0] >= header.rows).any():
+        elif entry.answers is not None and (entry.answers[:, 0] >= header.rows).any():
             yield f"Receipt {receipt} judges an image that does not exist. {_RESTORE}"

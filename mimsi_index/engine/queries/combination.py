@@ -12,7 +12,7 @@ from mimsi_index.engine.methods import ranking
 from mimsi_index.engine.methods.auto import leaders
 from mimsi_index.engine.methods.auto.rankings import Learned, probabilities
 from mimsi_index.engine.methods.ranking import Taught
-from mimsi_index.engine.retrieval import nearby
+from mimsi_index.engine.retrieval import nearby, paging
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.neighbors import exact
 from mimsi_index.neighbors.graph import EXACT_LIMIT
@@ -33,6 +33,9 @@ class Combined:
         self._refused = np.concatenate([NO_ROWS, *refused])
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
+        return paging.in_tiers(self._view, lambda size: self._best(size, allowed), k, _CANDIDATES // 2)
+
+    def _best(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
         """Scores every allowed image if they are few. Otherwise walks the graph from the likeliest places."""
         view, count = self._view, max(_CANDIDATES, 2 * k)
         unseen = ranking.without(view, view.live if allowed is None else allowed, self._refused)
@@ -63,7 +66,7 @@ class Combined:
             seeds.append(term.top(leaders.COUNT if isinstance(term, Learned) else count, unjudged)[0])
         if directions := _directions(self._wanted):
             direction = np.sum(directions, axis=0) - _AGAINST * np.sum(_directions(self._unwanted), axis=0)
-            seeds.append(nearby.leaders(self._view, direction.astype(np.float32), count, allowed))
+            seeds.append(nearby.top_candidates(self._view, direction.astype(np.float32), count, allowed))
         return np.unique(np.concatenate(seeds))
 
     def _scores(self, rows: Rows) -> Vector:

@@ -16,9 +16,12 @@ from mimsi_index.engine.methods import auto, ranking
 from mimsi_index.engine.methods.ranking import Ranking, Taught
 from mimsi_index.engine.queries import clusters, examples, filters, similarity
 from mimsi_index.engine.queries.combination import Combined
+from mimsi_index.engine.retrieval import paging
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Hits
+
+_FIRST_GROUPED = 100
 
 
 @dataclass(slots=True)
@@ -62,7 +65,9 @@ def search(view: View, query: Query) -> Hits:
     if query.unjudged:
         allowed = ranking.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
     rows, scores = chosen.top(end, allowed) if query.group_by is None else _grouped(view, query, chosen, end, allowed)
-    page = offset + np.argsort(-scores[offset:end], kind="stable")  # a ranking found in tiers is sorted within each
+    page = np.arange(offset, min(end, len(rows)))
+    if not liked:  # a concept's later tiers often hold better rows; for examples, pages must join into the whole list
+        page = page[np.argsort(-scores[page], kind="stable")]
     page = page if lowest is None else page[scores[page] >= lowest]
     rows, scores = rows[page], scores[page]
     judgments = None
@@ -106,7 +111,7 @@ def _grouped(view: View, query: Query, chosen: Ranking, k: int, allowed: Mask | 
     taken: Counter[Any] = Counter()
     rows: list[int] = []
     scores: list[float] = []
-    count = 4 * k
+    count = _FIRST_GROUPED  # not taken from k, or pages would come from different searches
     while len(rows) < k:
         found, found_scores = chosen.top(count, allowed)
         for row, score, record in zip(found.tolist(), found_scores.tolist(), view.records(found), strict=True):
@@ -117,6 +122,5 @@ def _grouped(view: View, query: Query, chosen: Ranking, k: int, allowed: Mask | 
                 scores.append(score)
         if len(found) < count:
             break
-        allowed, count = ranking.without(view, allowed, found), 2 * count
-    order = np.argsort(-np.array(scores), kind="stable")[:k]
-    return np.array(rows, np.int64)[order], np.array(scores, np.float32)[order]
+        allowed, count = ranking.without(view, allowed, found), paging.TIER_GROWTH * count
+    return np.array(rows[:k], np.int64), np.array(scores[:k], np.float32)

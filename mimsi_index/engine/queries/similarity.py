@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks, unit
 from mimsi_index.engine.methods import ranking
 from mimsi_index.engine.queries.examples import Example
-from mimsi_index.engine.retrieval import nearby
-from mimsi_index.engine.snapshots.view import CHUNK, SPACE_SAMPLE, View
+from mimsi_index.engine.retrieval import nearby, paging
+from mimsi_index.engine.snapshots.derived import REFRESHES, VECTORS, derived
+from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.learn import measures
 from mimsi_index.neighbors import exact
 from mimsi_index.results import Box
 
-_REGION_CANDIDATES = 600
+_FIRST_TIER = 20  # the default page takes one search
+_FIRST_REGION_TIER = 150
+_CANDIDATES_A_HIT = 4
 _MEAN_SAMPLE = 512
+_STATISTICS_SAMPLE = 4096
 
 
 class Similar:
@@ -26,8 +32,9 @@ class Similar:
         self._view, self._vector = view, example.features.vectors[0]
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-        rows, closeness = nearby.nearest(self._view, self._vector, k, allowed)
-        return rows, _score(self._view, closeness)
+        view, vector = self._view, self._vector
+        rows, closeness = paging.in_tiers(view, lambda n: nearby.nearest(view, vector, n, allowed), k, _FIRST_TIER)
+        return rows, _score(view, closeness)
 
     def regions(self, rows: Rows) -> Sequence[Box | None]:
         return [None] * len(rows)
@@ -43,23 +50,26 @@ class SimilarRegion:
         self._view, self._metric = view, view.header.encoder.metric
         vectors, bags = example.features.vectors, example.features.bags
         assert bags is not None
-        self._vector_mean, self._region_mean = view.cached("means", None, view.space_stamp, lambda: _means(view))
+        means = _means(view)
+        self._vector_mean, self._region_mean = means.of_vectors, means.of_regions
         self._whole = vectors[0] if vectors.shape[1] == bags.regions.shape[1] and not example.is_region else None
         offset = bags.regions.mean(0) - self._region_mean if self._whole is None else self._whole - self._vector_mean
         self._probe, self._query = self._region_mean + offset, self._scaled(offset)
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-        view = self._view
-        rows = nearby.region_candidates(view, self._probe, max(_REGION_CANDIDATES, 4 * k), allowed)
-        if self._whole is not None:
-            rows = np.union1d(rows, nearby.nearest(view, self._whole, k, allowed)[0])
-        rows, closeness = _best(rows, k, self._closeness)
-        return rows, _score(view, closeness)
+        rows, closeness = paging.in_tiers(self._view, lambda n: self._nearest(n, allowed), k, _FIRST_REGION_TIER)
+        return rows, _score(self._view, closeness)
 
     def regions(self, rows: Rows) -> Sequence[Box | None]:
         closeness, offsets = self._by_region(rows)
-        places = [closeness[start:end].argmax() for start, end in itertools.pairwise(offsets)]
-        return ranking.boxes(self._view, rows, np.array(places, np.int64))
+        positions = [closeness[start:end].argmax() for start, end in itertools.pairwise(offsets)]
+        return ranking.boxes(self._view, rows, np.array(positions, np.int64))
+
+    def _nearest(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
+        rows = nearby.region_candidates(self._view, self._probe, _CANDIDATES_A_HIT * k, allowed)
+        if self._whole is not None:
+            rows = np.union1d(rows, nearby.nearest(self._view, self._whole, k, allowed)[0])
+        return _best(rows, k, self._closeness)
 
     def _closeness(self, rows: Rows) -> Vector:
         closeness, offsets = self._by_region(rows)
@@ -84,15 +94,8 @@ class Measured:
     """An exact scan under a named measure, on features scaled to [0, 1]. Scores are 1 / (1 + distance)."""
 
     def __init__(self, view: View, example: Example, measure: str, emphasis: Matrix | None) -> None:
-        from mimsi_index.learn import measures
-
         measure = measures.measure_named(measure)
-        statistics = view.cached(
-            "measure statistics",
-            measure,
-            view.space_stamp,
-            lambda: measures.Statistics.of(view.txn.vectors(view.sample(SPACE_SAMPLE)), measure),
-        )
+        statistics = _statistics(view, measure)
         center = statistics.scale(example.features.vectors)
         self._view = view
         self._closeness = lambda rows: (
@@ -107,12 +110,24 @@ class Measured:
         return [None] * len(rows)
 
 
-def _means(view: View) -> tuple[Vector, Vector]:
-    """Of the global vectors and of the regions; shrunk, or a tiny index would be centred on its own pictures."""
+@derived(depends_on=[VECTORS])
+def _statistics(view: View, measure: str) -> measures.Statistics:
+    return measures.Statistics.of(view.txn.vectors(view.sample(_STATISTICS_SAMPLE)), measure)
+
+
+@dataclass(frozen=True)
+class _Means:
+    of_vectors: Vector
+    of_regions: Vector
+
+
+@derived(depends_on=[REFRESHES, lambda view: 0 if view.header.refreshed_count else VECTORS(view)], stored=_Means)
+def _means(view: View) -> _Means:
+    """Fixed from one refresh to the next. They are shrunk, or a tiny index would be centred on its own pictures."""
     sample = view.features(view.sample(_MEAN_SAMPLE))
     assert sample.bags is not None
     share = np.float32(len(sample) / (len(sample) + 3) if view.header.encoder.metric == "cosine" else 0)
-    return share * sample.vectors.mean(0), share * sample.bags.regions.mean(0)
+    return _Means(share * sample.vectors.mean(0), share * sample.bags.regions.mean(0))
 
 
 def _best(rows: Rows, k: int, closeness_of: Callable[[Rows], Vector]) -> tuple[Rows, Vector]:

@@ -6,37 +6,49 @@ Only the holder of the upkeep lock does this. It computes on a snapshot and take
 from __future__ import annotations
 
 import copy
+import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import ExitStack, contextmanager, suppress
 
-import numpy as np
-
-from mimsi_index.arrays import chunks
-from mimsi_index.engine.retrieval import graph, search_files
+from mimsi_index.arrays import Rows, chunks
+from mimsi_index.engine.retrieval import graph, refresh, search_files
+from mimsi_index.engine.retrieval.search_files import Kind
+from mimsi_index.engine.retrieval.unfiled import changed_since
 from mimsi_index.engine.snapshots.engine import Engine
-from mimsi_index.engine.snapshots.view import CHUNK, NEIGHBORS, SPACE, View
-from mimsi_index.neighbors.cells import Cells
-from mimsi_index.neighbors.graph import EXACT_LIMIT, neighborhoods
-from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cell_count
-from mimsi_index.store import Header, SearchFile, Table, copies, folder
+from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.errors import Busy, MimsiError
+from mimsi_index.neighbors.graph import EXACT_LIMIT
+from mimsi_index.store import Change, Header, Table, copies, folder
 
 REFRESH_FRACTION = 0.2
-_LINKS_A_COMMIT = 1 << 16
 _UNFILED_ROWS = 1024  # the exact scan may grow to this, or to a 256th of the index, before the files catch up
-_REGION_DIMENSIONS = 64
-_REGION_PROBES = 32
 _CATCH_UP_ROUNDS = 3
 
+logger = logging.getLogger(__name__)
+logger.addHandler(logging.NullHandler())  # or Python would print the warning for a host that set up no logging
 
-def after_write(engine: Engine) -> None:
-    """Patch or refresh, unless someone else is at it. The facts are safe already, so this never fails."""
-    if engine.bulk_depth:
-        return
-    with suppress(Exception), exclusive(engine, timeout=0):
-        for _ in range(_CATCH_UP_ROUNDS):  # others may write meanwhile, and leave their upkeep to us
-            if not _catch_up(engine):
-                break
+
+def after_write(engine: Engine) -> str | None:
+    """Do whatever upkeep is due, unless someone else is at it. Returns the reason if it failed.
+
+    The facts are safe already, so this raises nothing. A failure is logged and noted in the header, and the work
+    stays due, so the next call tries again.
+    """
+    if engine.bulk_depth or engine.readonly:
+        return None
+    with ExitStack() as lock:
+        try:
+            if _try_to_lock(engine, lock):
+                for _ in range(_CATCH_UP_ROUNDS):  # others may write meanwhile, and leave their upkeep to us
+                    if not _catch_up(engine):
+                        break
+        except Exception as error:
+            reason = f"{type(error).__name__}: {error}"
+            logger.warning("The upkeep of %s failed, and will be tried again. %s", engine.path, reason, exc_info=True)
+            with suppress(MimsiError, MemoryError), engine.learn(timeout=0) as view:  # the disk may be full
+                view.header.upkeep_error = reason
+            return reason
+    return None
 
 
 @contextmanager
@@ -60,10 +72,10 @@ def exclusive(engine: Engine, timeout: float | None = None) -> Iterator[None]:
 
 
 def rebuild(engine: Engine) -> None:
-    """Recompute the statistics, the graph and the FAISS files, and switch to them in one commit."""
+    """Recompute the graph and the FAISS files, and switch to them in one commit."""
     with exclusive(engine):
         try:
-            _rebuild(engine)
+            refresh.rebuild(engine)
         finally:
             copies.sweep(engine.store)
 
@@ -77,103 +89,51 @@ def forget_learned(view: View) -> None:
 def start_over(view: View) -> None:
     """Drop everything learned, as a change of encoder must. Needs the upkeep lock; call `after_write` next."""
     header = view.header
-    _switch(view, copy.copy(header), {}, {})
-    view.txn.clear(Table.TEXTS)
-    header.refreshed_count, header.churn, header.vectors_at = 0, header.count, header.generation
+    refresh.switch(view, refresh.Built(copy.copy(header)))
+    view.txn.texts.clear()
+    header.refreshed_count, header.churn = 0, header.count
+    header.note(Change.VECTORS)
+
+
+def _try_to_lock(engine: Engine, held: ExitStack) -> bool:
+    try:
+        held.enter_context(exclusive(engine, timeout=0))
+    except Busy:
+        return False
+    return True
 
 
 def _catch_up(engine: Engine) -> bool:
-    """One step. Returns whether there was anything to do."""
+    """One round. Returns whether it found changed rows, so that there may be more."""
     with engine.read() as view:
         header = view.header
         outgrown = header.search is None and header.count > EXACT_LIMIT
         due = outgrown or header.churn > REFRESH_FRACTION * header.refreshed_count
         changed = view.changed_vectors(header.linked_at)
-        unfiled = None if header.search is None else view.changed_vectors(header.search.generation)
+        lagging = [kind for kind in Kind if _lags(view, kind)]
     if due or changed is None:
         rebuild(engine)
-        return True
-    if unfiled is not None and len(unfiled) > max(_UNFILED_ROWS, header.count // 256):
-        for kind in search_files.KINDS:
+    else:
+        for kind in lagging:
             search_files.catch_up(engine, kind)
+        _patch_graph(engine, changed, header)
+    if header.upkeep_error is not None:
+        with engine.learn() as view:
+            view.header.upkeep_error = None
+    return due or changed is None or bool(len(changed))
+
+
+def _lags(view: View, kind: Kind) -> bool:
+    file = kind.file(view.header)
+    return file is not None and len(changed_since(view, file)) > max(_UNFILED_ROWS, view.header.count // 256)
+
+
+def _patch_graph(engine: Engine, changed: Rows, snapshot: Header) -> None:
     for part in chunks(changed, CHUNK):
         with engine.read() as view:
             patch, gone = graph.patch(view, part), part[~view.live[part]]
         with engine.learn() as view:
-            view.txn.delete_links(header.graph_slot, gone.tolist())
-            view.txn.put_links(header.graph_slot, patch.rows, patch.links, patch.closeness)
+            view.txn.delete_links(snapshot.graph_slot, gone.tolist())
+            view.txn.put_links(snapshot.graph_slot, patch.rows, patch.links, patch.closeness)
             if part[-1] == changed[-1]:
-                view.header.linked_at = header.generation
-    return bool(len(changed))
-
-
-def _rebuild(engine: Engine) -> None:
-    frozen: dict[bytes, Any] = {}
-    files: dict[str, SearchFile] = {}
-    built = graph.EMPTY
-    with engine.read() as view:
-        snapshot = view.header
-        if snapshot.count:
-            frozen[SPACE] = view.fit_space()
-            built = _build_global(view, frozen, files)
-            if files and snapshot.encoder.region_dimension:
-                _build_regions(view, frozen, files)
-    slot = 1 - snapshot.graph_slot
-    with engine.learn() as view:
-        view.txn.delete_links(slot)  # what a killed refresh left
-        if snapshot.count <= _LINKS_A_COMMIT:
-            view.txn.put_links(slot, *built.part(slice(None)))
-            _switch(view, snapshot, frozen, files)
-            return
-    for start in range(0, snapshot.count, _LINKS_A_COMMIT):
-        with engine.learn() as view:
-            view.txn.put_links(slot, *built.part(slice(start, start + _LINKS_A_COMMIT)))
-    with engine.learn() as view:
-        _switch(view, snapshot, frozen, files)
-
-
-def _build_global(view: View, frozen: dict[bytes, Any], files: dict[str, SearchFile]) -> graph.Graph:
-    rows, metric, threads = view.live_rows(), view.header.encoder.metric, view.engine.threads
-    first = view.txn.stored_vectors(rows[:1])
-    vectors = np.empty((len(rows), first.shape[1]), first.dtype)
-    for part, target in zip(chunks(rows, CHUNK), chunks(vectors, CHUNK), strict=True):
-        target[:] = view.txn.stored_vectors(part)
-    found = neighborhoods(vectors, NEIGHBORS, metric)
-    if found.partition is not None:
-        cells = Cells(found.partition)
-        cells.add(rows, vectors, found.cells)
-        frozen[search_files.GLOBAL.encode()] = found.partition
-        files[search_files.GLOBAL] = search_files.write(view.engine, cells, view.header, found.probes)
-    return graph.weighted(rows, vectors, np.arange(len(rows)), found.neighbors, metric, threads)
-
-
-def _build_regions(view: View, frozen: dict[bytes, Any], files: dict[str, SearchFile]) -> None:
-    rows, random = view.live_rows(), np.random.default_rng(0)
-    count = cell_count(len(rows))
-    sample = []
-    for part in chunks(random.permutation(rows)[: count * TRAINING_ROWS_A_CELL], CHUNK):
-        bags = view.txn.bags(part)
-        assert bags is not None
-        sample.append(bags.regions[bags.offsets[:-1] + random.integers(bags.sizes)])
-    partition = Partition.fit(np.concatenate(sample), count, view.header.encoder.metric, _REGION_DIMENSIONS)
-    cells = Cells(partition)
-    search_files.fill(view, cells, search_files.REGIONS, rows)
-    frozen[search_files.REGIONS.encode()] = partition
-    files[search_files.REGIONS] = search_files.write(view.engine, cells, view.header, _REGION_PROBES)
-
-
-def _switch(view: View, snapshot: Header, frozen: dict[bytes, Any], files: dict[str, SearchFile]) -> None:
-    header, txn = view.header, view.txn
-    txn.delete_links(header.graph_slot)
-    txn.clear(Table.FROZEN)
-    for key, value in frozen.items():
-        txn.put(Table.FROZEN, key, value)
-    for journal in Table.VECTOR_CHANGES, Table.ENCODINGS, Table.RECORD_CHANGES:
-        txn.clear(journal, before=snapshot.generation + 1)
-    forget_learned(view)
-    header.epoch += 1
-    header.graph_slot = 1 - header.graph_slot
-    header.refreshed_at = header.linked_at = snapshot.generation
-    header.refreshed_count = snapshot.count
-    header.churn -= snapshot.churn
-    header.search, header.region_search = files.get(search_files.GLOBAL), files.get(search_files.REGIONS)
+                view.header.linked_at = snapshot.generation

@@ -106,7 +106,7 @@ def _fit_together(view: View, taught: Sequence[Lesson], names: Sequence[Name | N
 
 def _search(view: View, lesson: Lesson) -> Search:
     def search(direction: Vector, count: int) -> Matrix:
-        rows = nearby.leaders(view, direction, count + len(lesson.rows))
+        rows = nearby.top_candidates(view, direction, count + len(lesson.rows))
         return lessons.seen(view, lesson, rows[~positions_in(lesson.rows, rows)[1]])
 
     return search

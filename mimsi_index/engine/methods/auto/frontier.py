@@ -41,18 +41,21 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
         rows = np.flatnonzero(wanted)
         return _best_of(rows, values.of_rows([scorer], rows)[:, 0], count)
 
-    seeds = [nearby.leaders(view, scorer.model.direction, _SEEDS_A_HIT * count, wanted)]
+    seeds = [nearby.top_candidates(view, scorer.model.direction, _SEEDS_A_HIT * count, wanted)]
     seeds.append(around_answers(scorer, lesson.rows, max(_GUIDES, count // 2)) if hints is None else hints)
     if lesson.focus is not None and lesson.focus.share:
         seeds.append(nearby.region_candidates(view, lesson.focus.region, _SEEDS_A_HIT * count, wanted))
     rows, found = _walked(scorer, np.concatenate(seeds), count, wanted)
+    copies = nearby.near_copies(view, np.concatenate([rows, seeds[1]]), count, wanted)
+    if len(copies):
+        rows, found = _walked(scorer, np.concatenate([rows, copies]), count, wanted)
     if count > _MOST_WIDENED or not len(lesson.rows) or found[: count // 2].min(initial=1) >= _WEAK:
         return rows, found
     # What lies near the answers is used up, and the best of the rest may be anywhere.
     afar = direction_from_afar(view.space, scorer.compact, scorer.support)
     seeds = [rows, around_answers(scorer, lesson.rows)]
     for direction in afar, scorer.model.direction:
-        seeds.append(nearby.leaders(view, direction, _SEEDS_A_HIT * count, wanted, _BREADTH))
+        seeds.append(nearby.top_candidates(view, direction, _SEEDS_A_HIT * count, wanted, _BREADTH))
     return _walked(scorer, np.concatenate(seeds), count, wanted)
 
 

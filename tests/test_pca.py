@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mimsi_index.neighbors.pca import principal_axes
+from mimsi_index.pca import principal_axes
 
 
 @pytest.mark.parametrize("shape", [(300, 20), (12, 50)])
