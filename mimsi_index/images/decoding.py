@@ -42,7 +42,7 @@ class Picture:
 
 
 def decode(source: Source, size: int | None = None, *, box: Sequence[float] | None = None) -> Image.Image:
-    """The picture as a viewer shows it: upright, in sRGB, on white; of an animation, the first frame.
+    """The picture as a viewer shows it: upright, in sRGB, on a plain ground; of an animation, the first frame.
 
     With `size`, it may come back smaller, but never with a shorter side below `size`. With `box`, in fractions
     of the upright picture, only that part comes back, and `size` applies to the part. Raises `UnreadableImage`.
@@ -119,9 +119,11 @@ def _shown(picture: Stored, size: int | None) -> Image.Image:
     factor = max(1, min(width, height) // (2 * size)) if size else 1
     rows = factor * max(1, _STRIP_PIXELS // (width * factor))
     shown = Image.new("RGB", (-(-width // factor), -(-height // factor)), None)
+    ground = colors.ground_for(source)
     for top in range(0, height, rows):
         bottom = min(top + rows, height)
         strip = cut(source, (0, top, width, bottom)) if isinstance(source, Image.Image) else source.rows(top, bottom)
-        strip = colors.flatten(strip)
-        shown.paste(colors.to_srgb(strip.reduce(factor) if factor > 1 else strip, picture.profile), (0, top // factor))
+        strip = colors.flatten(strip, ground)
+        strip = colors.to_srgb(strip.reduce(factor) if factor > 1 else strip, picture.profile, picture.code_points)
+        shown.paste(strip, (0, top // factor))
     return turned(shown, picture.orientation)

@@ -8,29 +8,20 @@ import stat
 import struct
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+
+from mimsi_index.images import kinds
 
 INDEX_MARKER = b"mimsi.json"
 
-_PICTURES = frozenset(
-    b"jpg jpeg jpe jfif mpo png apng tif tiff btf webp gif avif avifs heic heif hif jp2 j2k jpf jpx bmp dib "
-    b"pbm pgm ppm pnm".split()
-)
-# RAW files are told by name, because most of them begin like a TIFF whose first page is a tiny preview.
-_RAW = b"3fr arw cr2 cr3 crw dcr dng erf fff gpr iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
-_OTHER_PICTURES = b"ai bpg dcm dds emf eps exr fits hdr icns ico jxl jxr pcx psb psd qoi svg svgz tga wdp wmf xcf"
-_REFUSED = {
-    **dict.fromkeys(_RAW.split(), "It is a camera RAW file; export it as JPEG or TIFF."),
-    **dict.fromkeys(_OTHER_PICTURES.split(), "Its format is not supported; export it as JPEG, PNG or TIFF."),
-    **dict.fromkeys([b"thm", b"ovr", b"msk"], "It is a preview or mask of another file."),
-}
-_COMPANIONS = frozenset(b"aae avi csv dop json m4v mkv mov mp3 mp4 mts pdf pp3 tfw wav xml xmp zip".split())
 _SYSTEM_FOLDERS = frozenset(
     b"@eadir|@__thumb|@recycle|@recently-snapshot|#recycle|#snapshot|$recycle.bin|__macosx|lost+found|"
     b"system volume information".split(b"|")
 )
 # An editor's backup holds the old bytes, and would take the judgments away from the edited file.
 _SPARE_ENDINGS = (b"_original", b"~", b"bak", b"orig", b"tmp", b"part", b"partial", b"download")
+_COMPANION_ENDINGS = (b".xmp", b".XMP", b".msk", b".MSK")
 _STAMP = struct.Struct("<qqqQ")
 
 
@@ -39,9 +30,17 @@ def stamp_of(status: os.stat_result) -> bytes:
     return _STAMP.pack(status.st_size, status.st_mtime_ns % 2**63, status.st_ctime_ns % 2**63, status.st_ino % 2**64)
 
 
+def split_stamp(stamp: bytes) -> tuple[bytes, bytes]:
+    """The part of a listed stamp that is the file's own, and the part for its sidecars and masks."""
+    return stamp[: _STAMP.size], stamp[_STAMP.size :]
+
+
 @dataclass
 class Listing:
-    """What one folder holds: the stamp of each picture file by path, and (path, reason) for what is left out."""
+    """What one folder holds: the stamp of each picture file by path, and (path, reason) for what is left out.
+
+    The stamps of a file's sidecars and masks follow its own, so that a rescan notices a change in any of them.
+    """
 
     files: dict[bytes, bytes] = field(default_factory=dict)
     skipped: list[tuple[bytes, str]] = field(default_factory=list)
@@ -63,12 +62,14 @@ def walk(roots: Iterable[bytes]) -> Iterator[Listing]:
         else:
             _take_named(root, named)
     yield named
-    visited: set[tuple[int, int]] = set()
+    visited: set[tuple[int, int] | bytes] = set()
     while folders:
         folder, listing = folders.popleft(), Listing()
         try:
             status = os.stat(folder)
-            if (identity := (status.st_dev, status.st_ino)) not in visited:
+            # Some network and virtual file systems number no inodes.
+            identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
+            if identity not in visited:
                 visited.add(identity)
                 _list(folder, listing, folders)
         except OSError as error:
@@ -79,13 +80,17 @@ def walk(roots: Iterable[bytes]) -> Iterator[Listing]:
 def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
     if os.path.lexists(os.path.join(folder, INDEX_MARKER)):
         return
-    below = []
+    below, companions = [], set()
     with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
+            if name.endswith(_COMPANION_ENDINGS):
+                companions.add(entry.path)
             try:
                 if entry.is_file(follow_symlinks=False):
-                    if name.rpartition(b".")[2].lower() in _PICTURES and name[0] != 46:  # the usual case; 46 is "."
+                    if (
+                        name.rpartition(b".")[2].lower() in kinds.PICTURES and name[0] != 46
+                    ):  # 46 is "."
                         listing.files[entry.path] = stamp_of(entry.stat())
                     else:
                         _take_file(entry, listing)
@@ -94,11 +99,26 @@ def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
                 elif entry.is_dir():
                     if _is_wanted(entry, listing):
                         below.append(entry.path)
-                elif _extension(name) in _PICTURES:
+                elif _extension(name) in kinds.PICTURES:
                     listing.skipped.append((entry.path, "It is not a regular file."))
             except OSError as error:
                 listing.skipped.append((entry.path, _unreadable(entry.path, error)))
+    for path in listing.files if companions else ():
+        listing.files[path] += _stamps(companions.intersection(_companion_paths(path)))
     folders.extendleft(sorted(below, reverse=True))
+
+
+def _companion_paths(path: bytes) -> list[bytes]:
+    return [base + ending for base in (path, os.path.splitext(path)[0]) for ending in _COMPANION_ENDINGS]
+
+
+def _stamps(paths: Iterable[bytes]) -> bytes:
+    """Of those that exist, each once, though a file system that ignores case finds it under two names."""
+    stamps = set()
+    for path in paths:
+        with suppress(OSError):
+            stamps.add(stamp_of(os.stat(path)))
+    return b"".join(sorted(stamps))
 
 
 def _take_named(path: bytes, listing: Listing) -> None:
@@ -107,20 +127,21 @@ def _take_named(path: bytes, listing: Listing) -> None:
     except OSError as error:
         listing.skipped.append((path, _unreadable(path, error)))
         return
-    reason = _REFUSED.get(_extension(path)) if stat.S_ISREG(status.st_mode) else "It is not a regular file."
+    reason = kinds.REFUSED.get(_extension(path)) if stat.S_ISREG(status.st_mode) else "It is not a regular file."
     if reason:
         listing.skipped.append((path, reason))
     else:
-        listing.files[path] = stamp_of(status)
+        listing.files[path] = stamp_of(status) + _stamps(_companion_paths(path))
 
 
 def _take_file(entry: os.DirEntry[bytes], listing: Listing) -> None:
     extension = _extension(entry.name)
-    if extension in _COMPANIONS:
+    if extension in kinds.NO_PICTURES:
         return
-    if extension in _REFUSED:
-        listing.skipped.append((entry.path, _REFUSED[extension]))
-    elif extension in _PICTURES or _begins_like_a_picture(entry.path):
+    head = b"" if extension in kinds.PICTURES or extension in kinds.REFUSED else _head(entry.path)
+    if reason := kinds.REFUSED.get(extension) or kinds.refusal_of(head):
+        listing.skipped.append((entry.path, reason))
+    elif extension in kinds.PICTURES or kinds.format_of(head):
         if entry.name.startswith(b"._"):
             listing.skipped.append((entry.path, "It is an AppleDouble file, which holds another file's attributes."))
         elif entry.name.startswith(b"."):
@@ -169,11 +190,9 @@ def _extension(name: bytes) -> bytes:
     return os.path.splitext(name)[1][1:].lower()
 
 
-def _begins_like_a_picture(path: bytes) -> bool:
-    from mimsi_index.images.formats import SIGNATURE_BYTES, format_of
-
+def _head(path: bytes) -> bytes:
     with open(path, "rb", buffering=0) as file:
-        return format_of(file.read(SIGNATURE_BYTES)) is not None
+        return file.read(kinds.SIGNATURE_BYTES)
 
 
 def _unreadable(path: bytes, error: OSError) -> str:

@@ -6,7 +6,6 @@ a plugin is registered for the whole process.
 
 import io
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,28 +16,14 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mimsi_index.errors import InvalidInput
+from mimsi_index.images.kinds import SIGNATURE_BYTES, format_of
 
 Source = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 300_000_000
 
-_SIGNATURES = {
-    "JPEG": rb"\xff\xd8\xff",
-    "PNG": rb"\x89PNG\r\n\x1a\n",
-    "TIFF": rb"II[*+]\x00|MM\x00[*+]",
-    "WEBP": rb"RIFF....WEBP",
-    "GIF": rb"GIF8[79]a",
-    "AVIF": rb"....ftyp(....){0,8}avi[fs]",
-    "HEIF": rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)",
-    "JPEG2000": rb"\x00\x00\x00\x0cjP  |\xff\x4f\xff\x51",
-    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\x00\x00\x00",
-    "PPM": rb"P[1-6]\s+[#\d]",
-}
-_SIGNATURE = re.compile(b"|".join(b"(?P<%b>%b)" % (k.encode(), v) for k, v in _SIGNATURES.items()), re.DOTALL)
-SIGNATURE_BYTES = 48
-
 _DECODERS = {
-    "JPEG": "PIL.JpegImagePlugin:JpegImageFile",
+    "JPEG": "mimsi_index.images.jpeg:open_header",
     "PNG": "PIL.PngImagePlugin:PngImageFile",
     "TIFF": "PIL.TiffImagePlugin:TiffImageFile",
     "WEBP": "PIL.WebPImagePlugin:WebPImageFile",
@@ -49,12 +34,6 @@ _DECODERS = {
     "BMP": "PIL.BmpImagePlugin:BmpImageFile",
     "PPM": "PIL.PpmImagePlugin:PpmImageFile",
 }
-
-
-def format_of(head: bytes) -> str | None:
-    """The picture format that a file's first `SIGNATURE_BYTES` bytes announce, if any."""
-    match = _SIGNATURE.match(head)
-    return match.lastgroup if match else None
 
 
 def stream_format(stream: IO[bytes]) -> str:

@@ -1,12 +1,11 @@
 """Capture time, camera, size and position as flat, filterable values."""
 
 import math
-import re
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
 from PIL.ExifTags import GPS, IFD, Base
+
+from mimsi_index.images import times
 
 PREFIX = "photo."
 KEYS = frozenset(PREFIX + key for key in ("width", "height", "time", "utc_offset", "camera", "latitude", "longitude"))
@@ -14,21 +13,34 @@ KEYS = frozenset(PREFIX + key for key in ("width", "height", "time", "utc_offset
 Metadata = dict[str, str | int | float]
 
 _MAX_TEXT = 128
-_TIME = re.compile(r"(\d{4})\D(\d\d?)\D(\d\d?)(?:\D+(\d\d?)\D(\d\d?)(?:[:.](\d\d?))?)?")
 
 
 def photo_metadata(tags: dict[int, Any], size: tuple[int, int], gps: bool) -> Metadata:
     """The keys that a picture of this upright size and these EXIF tags has values for."""
-    times = (_time(tags.get(tag)) for tag in (Base.DateTimeOriginal, Base.DateTimeDigitized, Base.DateTime))
+    taken, digitised, saved = (
+        times.parsed(_text(tags.get(tag))) for tag in (Base.DateTimeOriginal, Base.DateTimeDigitized, Base.DateTime)
+    )
+    xmp_taken, xmp_digitised = (None, None) if taken and not taken.is_date else times.in_xmp(tags.get(Base.XMLPacket))
+    time = times.first_known([taken, xmp_taken, digitised, xmp_digitised]) or saved
     values = {
         "width": size[0],
         "height": size[1],
-        "time": next(filter(None, times), None),
-        "utc_offset": _text(tags.get(Base.OffsetTimeOriginal)).strip(": ") or None,
+        "time": time and time.clock,
+        "utc_offset": _text(tags.get(Base.OffsetTimeOriginal)).strip(": ") or (time and time.utc_offset),
         "camera": _camera(_text(tags.get(Base.Make)), _text(tags.get(Base.Model))) or None,
         **(_position(tags.get(IFD.GPSInfo) or {}) if gps else {}),
     }
     return {PREFIX + key: value for key, value in values.items() if value is not None}
+
+
+def from_sidecar(packet: bytes, own: Metadata) -> Metadata:
+    """The values that an XMP sidecar changes in a picture's own metadata. People correct a camera's clock there."""
+    (taken, digitised), own_clock = times.in_xmp(packet), str(own.get("photo.time", ""))
+    is_earlier = digitised and (not own_clock or digitised.clock < own_clock)  # so the picture's is a time of saving
+    time = times.first_known([taken, digitised if taken or is_earlier else None])
+    if time is None or time.clock == own_clock or (time.is_date and time.clock[:10] == own_clock[:10]):
+        return {}
+    return {"photo.time": time.clock} | ({"photo.utc_offset": time.utc_offset} if time.utc_offset else {})
 
 
 def _text(value: object) -> str:
@@ -37,15 +49,6 @@ def _text(value: object) -> str:
     if not isinstance(value, bytes):
         return ""
     return " ".join(value.partition(b"\0")[0].decode(errors="replace").split())[:_MAX_TEXT]
-
-
-def _time(value: object) -> str | None:
-    """The camera's clock without a zone, so that the strings sort in time."""
-    if match := _TIME.match(_text(value)):
-        year, month, day, hour, minute, second = map(int, match.groups("0"))
-        with suppress(ValueError):  # an unset clock writes zeros
-            return datetime(year, month, day, hour, minute, second).isoformat()
-    return None
 
 
 def _camera(make: str, model: str) -> str:

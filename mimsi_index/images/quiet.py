@@ -1,4 +1,4 @@
-"""Keeps decoding and the host apart: its console gets no complaints, and its pixel limit gives way to ours."""
+"""Keeps the decoders' complaints off the host's console, and gives their errors one type."""
 
 import logging
 import threading
@@ -7,10 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from PIL import Image
-
 from mimsi_index.errors import MimsiError, UnreadableImage
-from mimsi_index.images.formats import check_size
 
 _LOGGERS = ("tifffile", "imagecodecs", "PIL.TiffImagePlugin")
 
@@ -28,18 +25,6 @@ class _DecodingThread(threading.local):
 
 
 _thread = _DecodingThread()
-_hosts_check = Image._decompression_bomb_check
-
-
-def _check_pixels(size: tuple[int, int], **options: bool) -> None:
-    """Pillow's decoders take no limit of their own. Outside `reading`, this does exactly what Pillow would."""
-    if _thread.depth:
-        check_size(max(size[0], 1), max(size[1], 1))
-    else:
-        _hosts_check(size, **options)
-
-
-Image._decompression_bomb_check = _check_pixels
 
 
 @contextmanager

@@ -45,7 +45,7 @@ class _LoadedRaster:
             pixels = np.atleast_3d(pixels)
             self.height, self.width, self.bands = pixels.shape
             self.dtype = pixels.dtype
-        self._pixels, self._profile = pixels, picture.profile
+        self._pixels, self._colors = pixels, (picture.profile, picture.code_points)
         self.alpha = self.bands - 1 if self.bands in (2, 4) else None
         self.visible = (0, 1, 2) if self.bands >= 3 else (0,)
 
@@ -54,7 +54,7 @@ class _LoadedRaster:
         if isinstance(self._pixels, np.ndarray):
             return self._pixels[top:bottom, left:right][..., list(bands)]
         part = cut(self._pixels, window)
-        samples = np.asarray(colors.to_srgb(colors.flatten(part), self._profile))
+        samples = np.asarray(colors.to_srgb(colors.flatten(part), *self._colors))
         if self.alpha is not None:
             samples = np.dstack([samples, np.asarray(part.convert("RGBA").getchannel("A"))])
         return samples[..., list(bands)]
@@ -66,7 +66,8 @@ class Scene:
     A TIFF is never held whole: memory follows the width of the scene times the height of a tile.
     """
 
-    def __init__(self, stream: IO[bytes], name: str, tiling: Tiling) -> None:
+    def __init__(self, stream: IO[bytes], name: str, tiling: Tiling, mask: IO[bytes] | None = None) -> None:
+        """`mask` is the TIFF in which GDAL marks the valid pixels of a scene, if it keeps that in a file of its own."""
         self._name, self._size = name, tiling.size
         with reading(name):
             tiff = TiffRaster.open(stream) if stream_format(stream) == "TIFF" else None
@@ -74,7 +75,7 @@ class Scene:
                 raster: TiffRaster | _LoadedRaster = tiff
             else:
                 raster = _LoadedRaster(stored.load(stream))
-            self._raster, self._mask = raster, raster.mask
+            self._raster, self._mask = raster, raster.mask or (_external_mask(mask, raster) if mask else None)
             self.width, self.height = raster.width, raster.height
             self.transform = tiff.transform if tiff else None
             self._lefts, self._tops = tiling.grid(self.width, self.height)
@@ -163,7 +164,7 @@ class Scene:
         if samples.dtype.kind == "f":
             valid &= np.logical_and.reduce([np.isfinite(band) for band in bands])
         if self._mask is not None:
-            valid &= self._mask.read(window, (0,))[..., 0] != 0
+            valid &= self._mask.read(window, self._bands if self._mask.bands > 1 else (0,)).any(axis=2)
         return samples, valid
 
     def _as_bytes(self, samples: NDArray[Any], valid: Mask, value_range: ValueRange | None) -> NDArray[np.uint8]:
@@ -184,6 +185,16 @@ def range_of(samples: Sequence[Vector]) -> ValueRange | None:
         return None
     low, high = map(float, np.percentile(values, [1, 99]))
     return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
+
+
+def _external_mask(stream: IO[bytes], raster: TiffRaster | _LoadedRaster) -> TiffRaster:
+    try:
+        mask = TiffRaster.open(stream)
+    except ValueError as error:
+        raise ValueError(f"its .msk file is damaged ({error})") from error
+    if (mask.width, mask.height) != (raster.width, raster.height) or mask.bands not in (1, raster.bands):
+        raise ValueError("its .msk file is for a scene of another size")
+    return mask
 
 
 def _chosen_bands(raster: TiffRaster | _LoadedRaster, bands: Sequence[int] | None) -> tuple[int, ...]:

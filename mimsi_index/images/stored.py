@@ -7,21 +7,23 @@ import os
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
+from mimsi_index.images import cicp, jpeg
 from mimsi_index.images.colors import is_deep
-from mimsi_index.images.formats import check_size, open_header, stream_format
+from mimsi_index.images.formats import MAX_PIXELS, check_size, open_header, stream_format
 
 if TYPE_CHECKING:
     from mimsi_index.images.tiff import TiffRaster
 
 Tags = dict[int, Any]
 
+_HEAD_BYTES = 1 << 20
 _PNG_DEPTH_AT = 24
 _JPEG2000_CODESTREAM = b"\xff\x4f\xff\x51"
 
@@ -34,6 +36,7 @@ class Stored:
     size: tuple[int, int]  # before any reduction
     tags: Tags  # EXIF: the main and the photo directory together; the GPS directory under its own tag
     profile: bytes | None = None
+    code_points: cicp.CodePoints | None = None
 
     @property
     def orientation(self) -> int:
@@ -58,28 +61,46 @@ def load(stream: IO[bytes], size: int | None = None, admit: Callable[[int], obje
         return _load_tiff(stream, admit)
     if name == "HEIF":
         _require_whole_boxes(stream)
-    depth = _depth(stream, name)
-    image = open_header(stream, name)
-    full_size = image.size
-    if size and name in ("JPEG", "HEIF"):
-        image.draft(None, (size, size))
-    admit(image.width * image.height)
-    if depth > 8 and (name == "PNG" or not is_deep(image)):  # Pillow would keep only the high byte of colour
-        import imagecodecs
+    head = stream.read(_HEAD_BYTES) if name in ("PNG", "JPEG2000", "AVIF") else b""
+    code_points, image = cicp.in_header(head, name), None
+    try:
+        image = open_header(stream, name)
+        full_size = image.size
+        if size and name in ("JPEG", "HEIF"):
+            image.draft(None, (size, size))
+        admit(image.width * image.height)
+        if _pillow_suffices(image, name, head):
+            image = _loaded(image, name, stream, size)
+            return _with_header(np.asarray(image) if is_deep(image) else image, image, full_size, code_points)
+    except Image.DecompressionBombError:
+        if image is None:
+            admit(MAX_PIXELS)
+    except (SyntaxError, ValueError):
+        if name != "PNG":
+            raise
+    return _load_without_pillow(stream, name, image.info if image else {}, code_points)
 
-        stream.seek(0)
-        decoder = imagecodecs.png_decode if name == "PNG" else imagecodecs.jpeg2k_decode
-        return _with_header(decoder(stream.read()), _header_only(image), full_size)
-    if name == "AVIF" and 2 * image.width * image.height > (Image.MAX_IMAGE_PIXELS or math.inf):
-        import imagecodecs  # Pillow's decoder stops at half the process-wide limit, which is less than a phone's photo
 
-        stream.seek(0)
-        return _with_header(imagecodecs.avif_decode(stream.read(), index=0), _header_only(image), full_size)
-    _load_whole(image, name)
-    return _with_header(np.asarray(image) if is_deep(image) else image, image, full_size)
+def _pillow_suffices(image: Image.Image, name: str, head: bytes) -> bool:
+    if name == "AVIF":  # its decoder stops at half the process-wide limit, which is less than a phone's photo
+        return 2 * image.width * image.height <= (Image.MAX_IMAGE_PIXELS or math.inf)
+    return _depth(head, name) <= 8 or (name != "PNG" and is_deep(image))  # it keeps only the high byte of colour
 
 
-def _load_whole(image: Any, name: str) -> None:
+def _load_without_pillow(
+    stream: IO[bytes], name: str, info: dict[Any, Any], code_points: cicp.CodePoints | None
+) -> Stored:
+    from mimsi_index.images import other_decoders
+
+    stream.seek(0)
+    content = stream.read()
+    samples = other_decoders.decode(content, name)
+    header = Image.new("1", (1, 1))  # a stand-in that gives the EXIF: asking a PNG itself would decode its pixels
+    header.info = dict(other_decoders.webp_info(content)) if name == "WEBP" else info
+    return _with_header(samples, header, (samples.shape[1], samples.shape[0]), code_points)
+
+
+def _loaded(image: Any, name: str, stream: IO[bytes], size: int | None) -> Image.Image:
     """Many hosts set Pillow's process-wide LOAD_TRUNCATED_IMAGES, which would fill the rest of a cut file with grey."""
     read = image.load_read if name == "PNG" else lambda count: image.fp.read(count)
 
@@ -87,13 +108,19 @@ def _load_whole(image: Any, name: str) -> None:
         with suppress(IndexError, struct.error):
             if content := read(count):
                 return content
-        raise ValueError("the file is truncated")
+        raise EOFError("the file is truncated")
 
     image.load_read = read_or_fail
     try:
         image.load()
+    except EOFError:
+        if name != "JPEG":
+            raise
+        stream.seek(0)
+        return jpeg.load_without_end(stream.read(), size)
     finally:
         del image.load_read
+    return image
 
 
 def _require_whole_boxes(stream: IO[bytes]) -> None:
@@ -107,35 +134,35 @@ def _require_whole_boxes(stream: IO[bytes]) -> None:
             raise ValueError("the file is truncated")
 
 
-def _depth(stream: IO[bytes], name: str) -> int:
+def _depth(head: bytes, name: str) -> int:
     """The bits a sample in a PNG or JPEG 2000 file, which Pillow does not tell; 8 for other formats."""
     if name == "PNG":
-        stream.seek(_PNG_DEPTH_AT)
-        return int.from_bytes(stream.read(1))
+        return head[_PNG_DEPTH_AT]
     if name == "JPEG2000":
-        codestream = stream.read(1 << 20).partition(_JPEG2000_CODESTREAM)[2]
-        return (int.from_bytes(codestream[38:39]) & 0x7F) + 1
+        return (int.from_bytes(head.partition(_JPEG2000_CODESTREAM)[2][38:39]) & 0x7F) + 1
     return 8
 
 
-def _header_only(image: Image.Image) -> Image.Image:
-    """A stand-in that gives a picture's EXIF: asking a PNG itself would decode its pixels."""
-    header = Image.new("1", (1, 1))
-    header.info = image.info
-    return header
-
-
-def _with_header(pixels: Image.Image | NDArray[Any], header: Image.Image, size: tuple[int, int]) -> Stored:
-    exif = Image.Exif()
+def _with_header(
+    pixels: Image.Image | NDArray[Any],
+    header: Image.Image,
+    size: tuple[int, int],
+    code_points: cicp.CodePoints | None = None,
+) -> Stored:
+    exif, info = Image.Exif(), header.info
     with suppress(Exception):  # viewers show a picture whose EXIF is damaged
         exif = header.getexif()
-    return Stored(pixels, size, _tags(exif), header.info.get("icc_profile"))
+    if nclx := info.get("nclx_profile"):
+        code_points = cicp.CodePoints(nclx["color_primaries"], nclx["transfer_characteristics"])
+    tags = _tags(exif) | ({ExifTags.Base.XMLPacket: info["xmp"]} if info.get("xmp") else {})
+    profile = info.get("icc_profile")
+    return Stored(pixels, size, tags, profile if isinstance(profile, bytes) else None, code_points)
 
 
 def _tags(exif: Image.Exif) -> Tags:
     tags: Tags = {}
     base = ExifTags.Base
-    for tag in (base.Orientation, base.Make, base.Model, base.DateTime, base.DateTimeOriginal):
+    for tag in (base.Orientation, base.Make, base.Model, base.DateTime, base.DateTimeOriginal, base.XMLPacket):
         with suppress(Exception):
             tags[tag] = exif.get(tag)
     if ExifTags.IFD.Exif in exif:
@@ -161,8 +188,11 @@ def _load_tiff(stream: IO[bytes], admit: Callable[[int], object]) -> Stored:
     tags = _tags(exif)
     if raster.is_plain:
         return Stored(_tiff_samples(raster), size, tags, raster.page.iccprofile)
-    image = open_header(stream, "TIFF")
-    image.load()
+    try:
+        image = open_header(stream, "TIFF")
+        image.load()
+    except Image.DecompressionBombError:
+        return replace(_load_without_pillow(stream, "TIFF", {}, None), tags=tags)
     tags.pop(ExifTags.Base.Orientation, None)  # Pillow turns a TIFF upright as it loads
     pixels = np.asarray(image) if is_deep(image) else image
     if isinstance(pixels, np.ndarray) and raster.page.photometric == 0:  # white is zero, which Pillow ignores here

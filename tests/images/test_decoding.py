@@ -17,7 +17,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageEnhance
 
 from mimsi_index.errors import InvalidInput, UnreadableImage
-from mimsi_index.images import decode, read, thumbnail
+from mimsi_index.images import decode, metadata, read, thumbnail
 from mimsi_index.images.fingerprint import fingerprint, same_picture
 from mimsi_index.images.quiet import reading
 
@@ -318,3 +318,66 @@ def test_fingerprints_of_pictures_without_a_pattern():
     assert not same_picture(red, blue)
     noise = np.random.default_rng(0).integers(0, 256, (2, 600, 600, 3), np.uint8)
     assert not same_picture(*(fingerprint(Image.fromarray(samples)) for samples in noise))
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0, "restart_marker_rows": 1}])
+@pytest.mark.parametrize("size", [None, 40])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(options, size):
+    data = saved(picture(size=(300, 200)), "JPEG", exif=exif_with(Orientation=6), **options)
+    for cut in data[:-1], data[:-2], data[:-2] + bytes(500):
+        assert difference(decode(cut, size), decode(data, size)) == 0
+    with pytest.raises(UnreadableImage, match="truncated"):
+        decode(data[: len(data) // 2 + 1])
+
+
+def test_files_with_a_flaw_beside_their_pixels_are_read(capfd):
+    png, gif = saved(picture(), "PNG"), saved(picture(), "GIF")
+    comment = b"zTXtComment\0\0" + zlib.compress(b"a" * 3_000_000)
+    long_comment = struct.pack(">I", len(comment) - 4) + comment + struct.pack(">I", zlib.crc32(comment))
+    wrong_checksum = struct.pack(">I", 3) + b"tEXta\0b" + bytes(4)
+    for data in png[:-12], png[:33] + long_comment + png[33:], png[:33] + wrong_checksum + png[33:]:
+        assert difference(decode(data), picture()) == 0
+    assert difference(decode(gif[:-1]), decode(gif)) == 0
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("format", "mode"), [("JPEG", "RGB"), ("WEBP", "RGB"), ("AVIF", "RGB"), ("TIFF", "P")])
+@pytest.mark.parametrize("orientation", [2, 3, 6, 8])
+def test_a_picture_past_the_hosts_limit_is_upright(monkeypatch, format, mode, orientation):
+    data = saved(picture().convert(mode), format, exif=exif_with(Orientation=orientation))
+    expected = decode(data)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    assert difference(decode(data), expected) < 1
+
+
+def test_pillow_keeps_its_own_functions():
+    decode(saved(picture(), "PNG"))
+    modules = {getattr(value, "__module__", "") or "" for value in vars(Image).values()}
+    assert not any(module.startswith("mimsi_index") for module in modules)
+
+
+def xmp(attributes="", elements=""):
+    return (
+        '<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        '<rdf:Description xmlns:ps="http://ns.adobe.com/photoshop/1.0/" xmlns:exif="http://ns.adobe.com/exif/1.0/" '
+        f'xmlns:xmp="http://ns.adobe.com/xap/1.0/" {attributes}>{elements}</rdf:Description></rdf:RDF></x:xmpmeta>'
+    ).encode()
+
+
+@pytest.mark.parametrize("format", ["JPEG", "WEBP", "AVIF", "TIFF"])
+@pytest.mark.parametrize(
+    ("packet", "time"),
+    [
+        (xmp('ps:DateCreated="2020-05-01T10:00:00.25+02:00"'), "2020-05-01T10:00:00"),
+        (xmp(elements="<exif:DateTimeOriginal>2020-05-01T10:00</exif:DateTimeOriginal>"), "2020-05-01T10:00:00"),
+        (xmp('ps:DateCreated="2020-05-01" xmp:CreateDate="2020-05-01T10:00:00"'), "2020-05-01T10:00:00"),
+        (xmp('ps:DateCreated="1985" xmp:CreateDate="2020-05-01T10:00:00"'), "1985-01-01T00:00:00"),
+        (xmp('xmp:ModifyDate="2020-05-01T10:00:00"'), "2020-09-30T18:00:00"),
+        (b"<damaged", "2020-09-30T18:00:00"),
+    ],
+)
+def test_the_capture_time_in_xmp_beats_the_time_of_saving(format, packet, time):
+    exif = exif_with(DateTime="2020:09:30 18:00:00", **({"XMLPacket": packet} if format == "TIFF" else {}))
+    assert read(saved(picture(), format, exif=exif, xmp=packet)).metadata["photo.time"] == time
+    saved_later = {"photo.time": "2020-09-30T18:00:00"}
+    assert (saved_later | metadata.from_sidecar(packet, saved_later))["photo.time"] == time
