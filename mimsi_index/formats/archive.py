@@ -1,4 +1,4 @@
-"""The portable form of an index: a ZIP file of JSON and NumPy arrays. `docs/exchange.md` specifies it."""
+"""A portable index: a ZIP file of JSON and NumPy arrays. `docs/export-format.md` specifies it."""
 
 from __future__ import annotations
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import re
+import unicodedata
 
 
 class Role(enum.Enum):
@@ -45,12 +46,12 @@ _WORDS = {
     "user annotator author width height size url license licence receipt window",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
-_YES = "1 +1 1.0 1,0 1.00 1,00 true t yes y x ✓ ✔ ☑ wahr ja vrai oui verdadero verdadeiro vero waar sí si sim истина да"
-_NO = "0 0.0 0,0 0.00 0,00 false f no n ☐ falsch nein faux non falso onwaar nee não ложь нет"
+_YES = "true t yes y x ✓ ✔ ☑ wahr ja vrai oui verdadero verdadeiro vero waar sí si sim истина да"
+_NO = "false f no n ☐ falsch nein faux non falso onwaar nee não ложь нет"
 _ANSWERS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 _BLANKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "null"})
-_MINUS_ONE = frozenset({"-1", "-1.0", "-1,0"})
 
+_ONE_OR_ZERO = re.compile(r"(?:([-+]?1)|0)(?:[.,]0{1,2}|[.,]0+(?=e)|\.0+)?(?:e[-+]?0+)?")  # 1,000 is a thousand
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
 _FILE = re.compile(r"\.(?:jpe?g|jfif|a?png|tiff?|webp|gif|avif|hei[cf]|hif|jp2|bmp|p[bgpn]m)$", re.IGNORECASE)
 
@@ -67,8 +68,14 @@ def is_blank(cell: str) -> bool:
 
 def answers_of(cells: set[str]) -> dict[str, bool]:
     """The cells that answer yes or no. -1 is a no, except beside another no, where it means "unsure"."""
-    found = {cell: _ANSWERS[word] for cell in cells if (word := cell.strip().casefold()) in _ANSWERS}
-    return found | {cell: False for cell in cells if cell.strip() in _MINUS_ONE} if all(found.values()) else found
+    found, minus_ones = {}, {}
+    for cell in cells:
+        word = unicodedata.normalize("NFKC", cell).strip().casefold()
+        if word in _ANSWERS:
+            found[cell] = _ANSWERS[word]
+        elif number := _ONE_OR_ZERO.fullmatch(word):
+            (minus_ones if number[1] == "-1" else found)[cell] = number[1] in ("1", "+1")
+    return found | minus_ones if all(found.values()) else found
 
 
 def is_number(cell: str) -> bool:

@@ -125,6 +125,14 @@ def _plan_by_header(table: Table, columns: list[Column], answer: Column | None) 
         return _Plan(asking=[(column.heading, column) for column in asking])
     if answer is not None and not unknown:
         raise InvalidInput(f"In {name}, {answer} says yes or no, but not to what. Name the concept with --concept.")
+    for column in unknown:
+        known = answers_of(set(column.cells))
+        odd = [place for place, cell in enumerate(column.cells) if cell not in known and not is_blank(cell)]
+        if 2 * len(odd) < sum(map(known.__contains__, column.cells)):
+            raise InvalidInput(
+                f"Line {table.lines[odd[0]]} of {name}: {_not_an_answer(column, odd[0])} Mend that line or, if the "
+                "column holds labels, name it with --column."
+            )
     if unknown:
         raise InvalidInput(
             f"It is not clear which of {_listed(unknown + asking)} holds the labels in {name}. Name it with --column."

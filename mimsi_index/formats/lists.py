@@ -101,4 +101,5 @@ def _literal(cell: str) -> tuple[str, list[Answer] | None] | None:
 
 def _names(parts: list[str]) -> list[Answer]:
     """A class number that a spreadsheet wrote as 3.0 is the class 3."""
-    return [(re.sub(r"^(\d+)\.0$", r"\1", name), True) for name in map(str.strip, parts) if not is_blank(name)]
+    names = (part.strip("\0").strip() for part in parts)
+    return [(re.sub(r"^(\d+)\.0$", r"\1", name), True) for name in names if not is_blank(name)]

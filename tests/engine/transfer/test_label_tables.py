@@ -90,7 +90,16 @@ SAME_AS_CLEAN = {
 WITH_NEGATIVES = {
     **{
         f"{yes} and {no}": f"file;sky;sea\na.jpg;{yes};{yes}\nb.jpg;{no};{yes}\nc.jpg;{yes};{no}\n"
-        for yes, no in [("1", "0"), ("TRUE", "FALSE"), ("yes", "No"), ("1.0", "0.0"), ("1,0", "0,0"), ("1", "-1")]
+        for yes, no in [
+            ("1", "0"),
+            ("TRUE", "FALSE"),
+            ("yes", "No"),
+            ("1.0", "0.0"),
+            ("1,0", "0,0"),
+            ("1", "-1"),
+            ("1.000000E+00", "0.000000E+00"),
+            ("\uff11", "\uff10"),
+        ]
     },
     "German": "Datei;sky;sea\na.jpg;WAHR;ja\nb.jpg;FALSCH;ja\nc.jpg;WAHR;nein\n",
     "pandas": ",sky,sea,split\na.jpg,1,1,train\nb.jpg,0,1,test\nc.jpg,1,0,train\n",
@@ -184,6 +193,7 @@ def test_what_is_in_doubt_is_asked_and_can_be_answered(photos, content, cause, h
         ("file,label,split\na.jpg,sky,sea,train\n", "Line 2 .* more cells"),
         ('{"file": "a.jpg", "label": "sky"}\n{"file": "b', "Line 2 .* not a JSON object"),
         ("file,sky,sea\na.jpg,1,0\nfile,sea,sky\nb.jpg,1,0\n", "Line 3 .* other columns"),
+        ("file,sky,sea\na.jpg,1,0\nb.jpg,1,1\nc.jpg,0,1\nTotal,2,2\n", "Line 5 .* '2' under 'sky'"),
         ("name,town\nAnna,Oslo\n", "No column .* names images"),
         ("file,label\nzebra.jpg,sky\n", "line 2, 'zebra.jpg': No image"),
     ],
