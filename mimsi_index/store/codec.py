@@ -29,6 +29,10 @@ class Broken(Damaged):
         super().__init__("A stored value is missing or fails its checksum.")
 
 
+class UnknownFields(TypeError):
+    """A record passes its checksum but has another shape than this release knows, so a newer release wrote it."""
+
+
 def seal(payload: bytes, place: int) -> bytes:
     """The checksum covers the value's place too, so that a damaged key cannot pass a value off as another."""
     return payload + xxh3_64_digest(payload, place)
@@ -61,13 +65,16 @@ def unpack(payload: Buffer) -> Any:
 def restore(kind: type[T], value: Any) -> T:
     """Rebuild a dataclass, and those nested in it, from the maps that `unpack` gives.
 
-    Raises TypeError for a value of another shape.
+    Raises `UnknownFields` for a value of another shape.
     """
     if not isinstance(value, dict):
-        raise TypeError(kind)
+        raise UnknownFields(kind)
     fields = _nested(kind)  # type: ignore[arg-type]
     nested: dict[str, Any] = {name: restore(own, value[name]) for name, own in fields if value.get(name) is not None}
-    return kind(**value | nested)
+    try:
+        return kind(**value | nested)
+    except TypeError as error:
+        raise UnknownFields(kind) from error
 
 
 @functools.cache

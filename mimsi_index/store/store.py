@@ -173,6 +173,8 @@ class Store:
             yield environment
         except (lmdb.Error, codec.Broken) as error:
             raise folder.explain(self.path, error) from error
+        except codec.UnknownFields as error:
+            raise folder.too_new(self.path) from error
         finally:
             environment.leave(thread)
 
@@ -214,10 +216,7 @@ class Store:
         fields = codec.decode(HEADER, sealed)
         if fields.pop("format", 1) > records.FORMAT:
             raise folder.too_new(self.path)
-        try:
-            return codec.restore(Header, fields)
-        except TypeError:
-            raise folder.too_new(self.path) from None
+        return codec.restore(Header, fields)
 
     def _release(self) -> None:
         if self._environment is not None:

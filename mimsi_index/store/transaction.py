@@ -122,7 +122,10 @@ class Transaction(KeyValues):
     def records(self, rows: Iterable[int]) -> list[ImageRecord | None]:
         """None stands for a purged image."""
         payloads = blocks.read(self._txn, tables.RECORDS, rows)
-        return [None if payload is None else ImageRecord(*msgpack.unpackb(payload)) for payload in payloads]
+        try:
+            return [None if payload is None else ImageRecord(*msgpack.unpackb(payload)) for payload in payloads]
+        except TypeError as error:
+            raise codec.UnknownFields(ImageRecord) from error
 
     def put_records(self, records: Mapping[int, ImageRecord | None]) -> None:
         pack = msgpack.Packer().pack

@@ -182,6 +182,21 @@ def test_a_reader_follows_an_older_release_that_goes_on_writing(path):
         assert len(index.history()) == receipts + 1
 
 
+@pytest.mark.parametrize("prefix", [b"H", b"L", b"S", b"E", b"R"])
+def test_a_field_that_this_release_does_not_know_gets_a_clear_error(path, prefix):
+    with Index.open(path) as index, index._engine.store.write(1) as txn:
+        if prefix == b"R":
+            record = txn.records([0])[0]
+            record.novelty = 1
+            txn.put_records({0: record})
+        data = Overlay(txn._txn)
+        for key, record in data.scan(prefix) if prefix != b"R" else []:
+            data.save(key, record | {"novelty": 1})
+        data.write_through()
+    with pytest.raises(StorageError, match=r"newer release.*Upgrade"), Index.open(path) as index:
+        describe(index)
+
+
 KEYS = st.binary(min_size=1, max_size=2).map(lambda key: bytes(byte % 4 for byte in key))
 
 
