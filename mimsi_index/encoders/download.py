@@ -2,6 +2,7 @@
 
 The hub client's telemetry and warnings can be turned off only for a whole process, and ours belongs to the host.
 Ctrl-C also reaches a child, whereas a download on a worker thread could not be stopped.
+The models are public, so the user's Hugging Face token is never sent.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import logging
 import os
 import subprocess
 import sys
+import time
 from multiprocessing.spawn import get_executable
 from pathlib import Path
 from typing import Any
@@ -28,6 +30,7 @@ def download(repository: str, revision: str, name: str) -> Path:
         raise _unavailable(repository, "this program has no Python interpreter to download it with")
     environment = os.environ | {
         "HF_HUB_DISABLE_TELEMETRY": "1",
+        "TQDM_POSITION": "-1",  # how the hub client is told to keep a progress bar without a terminal
         "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path))),
     }
     report = {"error": "the download was stopped"}
@@ -63,17 +66,17 @@ def _child(repository: str, revision: str, name: str) -> None:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
-    class Reporter(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            pace = {"delay": _SECONDS_BETWEEN_REPORTS, "mininterval": _SECONDS_BETWEEN_REPORTS}
-            super().__init__(*arguments, total=options.get("total"), initial=options.get("initial", 0), **pace)
+    due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
 
-        def display(self, *_arguments: Any, **_options: Any) -> None:
-            if self.total:
-                _report(done=self.n, total=self.total)
+    def report_progress(bar: tqdm, *_arguments: Any, **_options: Any) -> None:
+        nonlocal due
+        if bar.total and time.monotonic() >= due:
+            due = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+            _report(done=bar.n, total=bar.total)
 
+    tqdm.display = report_progress  # this process is ours; hub clients before 1.0 take no progress bar of the caller's
     try:
-        _report(path=hf_hub_download(repository, name, revision=revision, tqdm_class=Reporter))
+        _report(path=hf_hub_download(repository, name, revision=revision, token=False))
     except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
         cause = error.__cause__ or error
         _report(error=(str(cause).strip() or type(cause).__name__).splitlines()[0].split(". ")[0].rstrip("."))

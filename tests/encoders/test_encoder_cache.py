@@ -35,10 +35,11 @@ def hub(monkeypatch):
     """A hub on loopback that answers with `status`, and always with a warning for the client to print."""
 
     class Hub(BaseHTTPRequestHandler):
-        status, requests = 200, 0
+        status, requests, tokens = 200, 0, frozenset()
 
         def do_HEAD(self):
             Hub.requests += 1
+            Hub.tokens |= {self.headers["Authorization"]}
             self.send_response(Hub.status)
             self.send_header("X-Repo-Commit", REVISION)
             self.send_header("ETag", SOURCE.digests["model.safetensors"])
@@ -56,7 +57,6 @@ def hub(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
         monkeypatch.delenv("HF_HUB_OFFLINE")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield Hub
@@ -154,6 +154,18 @@ def test_a_download_is_silent_logged_and_made_once(hub, capfd, caplog):
     hub.requests = 0
     SOURCE.files(None)
     assert hub.requests == 0
+
+
+@pytest.mark.parametrize("source", ["variable", "login"])
+def test_the_users_token_is_not_sent(hub, monkeypatch, tmp_path, source):
+    monkeypatch.delenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", raising=False)
+    if source == "variable":
+        monkeypatch.setenv("HF_TOKEN", "hf_made_up")
+    else:
+        (tmp_path / "hub").mkdir()
+        (tmp_path / "hub" / "token").write_text("hf_made_up")
+    SOURCE.files(None)
+    assert hub.tokens == {None}
 
 
 def test_a_damaged_download_is_named_and_the_remedy_works(hub):
