@@ -277,8 +277,9 @@ def test_doubtful_members_and_the_class_map(page, serve, tmp_path):
     with Index.create(tmp_path / "scene.mimsi", ColorEncoder()) as index:
         scene, land = review_library.add_scene(index, tmp_path)
         server = serve(index)
-        page.get_by_role("link", name="Classes").click()
         page.locator(".cursor").wait_for()
+        page.get_by_role("link", name="Classes").click()
+        page.locator("main:has(.question) .cursor").wait_for()  # the cards of the first view stay until these arrive
         doubtful = shown(page)
         assert doubtful == [hit.id for hit in land.review("forest")]
         page.keyboard.press("y")
