@@ -1,7 +1,8 @@
 """Set up a virtual environment in .venv, then try mimsi-index or test it. Needs only Python 3.11 or later.
 
-python3 run.py demo [FOLDER]    index a folder, or sample pictures; search it, teach it and tag a picture
-python3 run.py test [OPTION...] run the tests; options go to pytest
+python3 run.py demo [FOLDER]            index a folder, or sample pictures; search it, teach it and tag a picture
+python3 run.py test [OPTION...]         run the tests; options go to pytest
+python3 run.py test-lowest [OPTION...]  the same on the lowest versions that pyproject.toml allows (Python 3.11 or 3.12)
 """
 
 import os
@@ -11,33 +12,52 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PROJECT = ROOT / "pyproject.toml"
 LOCK = ROOT / "requirements-dev.txt"
 
 
-def install(name: str, *arguments: str) -> None:
-    """Install once, and again whenever the declared dependencies change."""
-    declared = (ROOT / "pyproject.toml").read_bytes() + LOCK.read_bytes()
-    marker = ENVIRONMENT / f"installed-{name}"
+def install(folder: str, purpose: str, *arguments: str) -> Path:
+    """Install once, and again whenever the declared dependencies change. Returns the environment's Python."""
+    environment = ROOT / folder
+    python = environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+    declared = PROJECT.read_bytes() + LOCK.read_bytes()
+    marker = environment / f"installed-{purpose}"
     if marker.exists() and marker.read_bytes() == declared:
-        return
-    print(f"Installing into {ENVIRONMENT} ...", flush=True)
-    if not PYTHON.exists():
-        venv.create(ENVIRONMENT, with_pip=True)
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
+        return python
+    print(f"Installing into {environment} ...", flush=True)
+    if not python.exists():
+        venv.create(environment, with_pip=True)
+    pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     subprocess.run([*pip, "--editable", ".", *arguments], cwd=ROOT, check=True)
     marker.write_bytes(declared)
+    return python
+
+
+def lowest_versions() -> list[str]:
+    """Every dependency at its floor, the test tools, and an old transformers that must install beside them.
+
+    The `fast` extra is left out, so that this run tests the code that stands in for it.
+    """
+    import tomllib
+
+    declared = tomllib.loads(PROJECT.read_text(encoding="utf-8"))
+    project, extras = declared["project"], declared["project"]["optional-dependencies"]
+    floors = [*project["dependencies"], *extras["dask"], *extras["geo"]]
+    pins = [floor.replace(">=", "==") for floor in floors]
+    return [*pins, *declared["dependency-groups"]["test"], "transformers==4.57.*"]
 
 
 def main(command: str = "", *arguments: str) -> int:
     if command == "demo":
-        install("demo", "--constraint", LOCK.name, "scikit-image")
+        python = install(".venv", "demo", "--constraint", LOCK.name, "scikit-image")
         folders = [str(Path(folder).expanduser().absolute()) for folder in arguments]
-        return subprocess.call([PYTHON, "-m", "tools.demo", *folders], cwd=ROOT)
+        return subprocess.call([python, "-m", "tools.demo", *folders], cwd=ROOT)
     if command == "test":
-        install("test", "--requirement", LOCK.name)
-        return subprocess.call([PYTHON, "-m", "pytest", *arguments], cwd=ROOT)
+        python = install(".venv", "test", "--requirement", LOCK.name)
+        return subprocess.call([python, "-m", "pytest", *arguments], cwd=ROOT)
+    if command == "test-lowest":
+        python = install(".venv-lowest", "test", *lowest_versions())
+        return subprocess.call([python, "-m", "pytest", *arguments], cwd=ROOT)
     print(__doc__, file=sys.stderr)
     return 2
 
