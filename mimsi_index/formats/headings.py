@@ -18,7 +18,7 @@ class Role(enum.Enum):
     SCORE = enum.auto()
     REGION = enum.auto()
     CLUSTER_SET = enum.auto()
-    FLAG = enum.auto()  # may be yes or no, but is not what a person says that the image shows
+    FLAG = enum.auto()  # yes or no, but not about what the image shows
     OTHER = enum.auto()
 
 
@@ -40,10 +40,10 @@ _WORDS = {
     "konfidenz wahrscheinlichkeit confiance probabilité confianza probabilidad",
     Role.REGION: "region",
     Role.CLUSTER_SET: "clusterset",
-    Role.FLAG: "implied isvalid isval istrain istest fold kfold index unnamed "
-    "pred prediction predictions predicted predlabel predclass predictedlabel predictedlabels predictedclass guess",
+    Role.FLAG: "implied isvalid isval istrain istest fold kfold index unnamed",
     Role.OTHER: "split set subset source note notes comment comments caption description title date time datetime "
-    "user annotator author width height size url license licence receipt window",
+    "user annotator author width height size url license licence receipt window "
+    "pred prediction predictions predicted predlabel predclass predictedlabel predictedlabels predictedclass guess",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _YES = "true t yes y x ✓ ✔ ☑ wahr ja vrai oui verdadero verdadeiro vero waar sí si sim истина да"
@@ -53,7 +53,9 @@ _BLANKS = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "null"})
 
 _ONE_OR_ZERO = re.compile(r"(?:([-+]?1)|0)(?:[.,]0{1,2}|[.,]0+(?=e)|\.0+)?(?:e[-+]?0+)?")  # 1,000 is a thousand
 _NUMBER = re.compile(r"[-+]?\d+(?:[.,]\d+)?(?:[eE][-+]?\d+)?")
-_FILE = re.compile(r"\.(?:jpe?g|jfif|a?png|tiff?|webp|gif|avif|hei[cf]|hif|jp2|bmp|p[bgpn]m)$", re.IGNORECASE)
+_EXTENSIONS = "jpe?g|jfif|a?png|tiff?|webp|gif|avif|hei[cf]|hif|jp2|bmp|p[bgpn]m"
+_FILE = re.compile(rf"\.(?:{_EXTENSIONS})$", re.IGNORECASE)
+_LOCATION = re.compile(rf"\.(?:{_EXTENSIONS}|cr[23]|nef|arw|dng|jxl)\b|://|^[/\\]", re.IGNORECASE)
 
 
 def role_of(heading: str) -> Role | None:
@@ -87,6 +89,11 @@ def is_fraction(cell: str) -> bool:
     if cell.rstrip().endswith("%"):
         return is_number(cell.rstrip()[:-1])
     return is_number(cell) and 0 < float(cell.replace(",", ".")) < 1
+
+
+def mentions_file(cell: str) -> bool:
+    """Whether a picture's name, a path or a URL stands anywhere in a cell."""
+    return _LOCATION.search(cell) is not None
 
 
 def is_picture_name(cell: str) -> bool:

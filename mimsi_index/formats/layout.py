@@ -16,7 +16,7 @@ from pathlib import Path
 
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import tables
-from mimsi_index.formats.headings import NAMING, Role, is_number, is_picture_name, role_of
+from mimsi_index.formats.headings import NAMING, Role, is_number, is_picture_name, mentions_file, role_of
 from mimsi_index.formats.statements import Match, Matcher
 from mimsi_index.formats.tables import Row
 
@@ -180,18 +180,18 @@ def _require_image_numbers(
     path: Path, has_header: bool, numbers: Column, columns: list[Column], match: Matcher
 ) -> None:
     """Bare numbers may count rows or tasks, and equal an image's id or file name by chance."""
-    reading = "only number the rows"
-    if has_header:
-        in_doubt = numbers.role is not Role.IMAGE
-    else:
-        counts = [str(count) for count in range(len(numbers.cells) + 1)]
-        in_doubt = [cell.strip() for cell in numbers.cells] in (counts[:-1], counts[1:])
+    counts = [str(count) for count in range(len(numbers.cells) + 1)]
+    counts_rows = [cell.strip() for cell in numbers.cells] in (counts[:-1], counts[1:])
+    in_doubt, reading = (numbers.role is not Role.IMAGE if has_header else counts_rows), "only number the rows"
+    has_labels = any(column.role in NAMING for column in columns)
     for other in columns:
         cells = other.cells[:_SAMPLE]
         if other is numbers or other.role in NAMING or not any(cells):
             continue
-        has_names = any(_rank(cells, match(cells))[:3]) or any("://" in cell for cell in cells)
-        if has_names or (other.role is Role.IMAGE and cells != numbers.cells[:_SAMPLE]):
+        is_headed = other.role is Role.IMAGE and cells != numbers.cells[:_SAMPLE]
+        is_key = other.role is None and len(set(cells)) == len(cells) and not _is_numbers(other)
+        has_names = any(_rank(cells, match(cells))[:2]) or any(map(mentions_file, cells))
+        if is_headed or has_names or (is_key and counts_rows and has_labels):
             in_doubt, reading = True, f"only number the rows, while {other} names them"
     if in_doubt:
         raise InvalidInput(
