@@ -57,7 +57,8 @@ def main(command: str = "", *arguments: str) -> int:
         return subprocess.call([python, "-m", "pytest", *arguments], cwd=ROOT)
     if command == "test-lowest":
         python = install(".venv-lowest", "test", *lowest_versions())
-        return subprocess.call([python, "-m", "pytest", *arguments], cwd=ROOT)
+        models = {"MIMSI_CACHE": str(ROOT / ".venv-lowest" / "cache")}  # so that these versions build the models too
+        return subprocess.call([python, "-m", "pytest", *arguments], cwd=ROOT, env=os.environ | models)
     print(__doc__, file=sys.stderr)
     return 2
 

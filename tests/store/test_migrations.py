@@ -184,7 +184,10 @@ def test_a_reader_follows_an_older_release_that_goes_on_writing(path):
 
 @pytest.mark.parametrize("prefix", [b"H", b"L", b"S", b"E", b"R"])
 def test_a_field_that_this_release_does_not_know_gets_a_clear_error(path, prefix):
-    with Index.open(path) as index, index._engine.store.write(1) as txn:
+    Index.open(path).close()
+    with closing(Store.open(path)) as store, store.write(1):
+        pass  # the header is now as this release writes it, so the next commit leaves it alone
+    with closing(Store.open(path)) as store, store.write(1) as txn:
         if prefix == b"R":
             record = txn.records([0])[0]
             record.novelty = 1
