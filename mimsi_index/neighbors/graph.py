@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ _FEWEST_PROBES = 32  # the tail that sets the probes is thin, so a trial can mis
 _GRAPH_RECALL = 0.9
 _MOST_GRAPH_PROBES = 12
 _FEWEST_CANDIDATES = 40
+_LARGEST_CELL = 4096
 _TRIAL_QUERIES = 256
 _CHUNK = 16384
 
@@ -56,14 +58,30 @@ def neighborhoods(vectors: NDArray[np.floating], k: int, metric: Metric) -> Neig
     spread = min(max(2, int(np.quantile(ranks, _GRAPH_RECALL)) + 1), near.shape[1])
     cells, offered = groups(near[:, 0], count), groups(near[:, :spread].ravel(), count)
     for members, offers in zip(cells, offered, strict=True):
-        if len(members):
-            candidates = offers // spread
-            if len(candidates) <= _FEWEST_CANDIDATES:  # outliers: nobody comes to them, so they go to others
-                candidates = np.concatenate([cells[cell] for cell in np.unique(near[members])])
-            best = exact.nearest(as_float32(vectors[members]), as_float32(vectors[candidates]), k + 1, metric)
-            found[members, : best.shape[1]] = candidates[best]
+        candidates = offers // spread
+        if len(candidates) <= _FEWEST_CANDIDATES and len(members):  # nobody comes to outliers, so they go to others
+            candidates = np.concatenate([cells[cell] for cell in np.unique(near[members])])
+        for part, compared in _bounded(vectors, members, candidates):
+            best = exact.nearest(as_float32(vectors[part]), as_float32(vectors[compared]), k + 1, metric)
+            found[part, : best.shape[1]] = compared[best]
     probes = max(int(np.quantile(ranks, SEARCH_RECALL)) + 2, _FEWEST_PROBES)
     return Neighborhoods(_without_self(found), partition, near[:, 0], probes)
+
+
+def _bounded(vectors: NDArray[np.floating], members: Rows, candidates: Rows) -> Iterator[tuple[Rows, Rows]]:
+    """A cell's members and what to compare them with.
+
+    k-means cannot split a group of copies, and comparing all its pairs would take quadratic time. The members of such
+    a cell go in parts, by their distance from its middle, and a part is not compared with the other parts.
+    """
+    if len(members) <= _LARGEST_CELL:
+        yield members, candidates
+        return
+    middle = as_float32(vectors[members[:: len(members) // _LARGEST_CELL]]).mean(0)
+    closeness = [exact.closeness(middle, as_float32(vectors[part]), "l2") for part in chunks(members, _CHUNK)]
+    visitors = np.setdiff1d(candidates, members)
+    for part in np.array_split(members[np.argsort(np.concatenate(closeness))], len(members) // _LARGEST_CELL + 1):
+        yield part, np.concatenate([part, visitors])
 
 
 def _cell_ranks(

@@ -37,7 +37,7 @@ def nearest(view: View, query: Vector, k: int, allowed: Mask | None = None) -> t
         hits = _checked(view, cells.near(query, candidates, probes, recent.filter_for_file(allowed)))
         return _best(query, metric, chain(recent.batches(view), stored_batches(view, hits)), k, allowed)
 
-    rows, closeness = search(k + 4 + k // 4, max(opened.file.probes, cells.cheap_probes))
+    rows, closeness = search(k + max(4, k // 5), max(opened.file.probes, cells.cheap_probes))
     is_alone = not len(rows) or _distances(view, closeness[:NEIGHBORS][-1]) > partition.radius
     if is_alone and not partition.covers(query):
         return search(2 * k + _DISTANT_SPARES, len(partition.centroids))
@@ -68,7 +68,8 @@ def near_copies(view: View, rows: Rows, k: int, allowed: Mask | None = None) -> 
     if opened is None:
         return NO_ROWS
     reach, metric = _COPY_RADIUS * opened.cells.partition.radius, view.header.encoder.metric
-    crowded = rows[_distances(view, view.txn.links(rows, NEIGHBORS)[1].min(1)) <= reach]
+    farthest_link = _distances(view, view.txn.links(rows, NEIGHBORS)[1].min(1))
+    crowded = rows[view.live[rows] & (farthest_link <= reach)]
     vectors, found = view.txn.vectors(crowded), NO_ROWS
     for _ in range(_MOST_COPY_GROUPS):
         if not len(vectors) or len(found) >= k:

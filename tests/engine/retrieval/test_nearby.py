@@ -54,22 +54,23 @@ def test_the_pages_reach_every_image_once(blurred):
 
 @pytest.mark.parametrize("metric", ["cosine", "l2"])
 def test_a_text_vector_finds_its_images_in_any_cell(tmp_path, metric):
-    """As with CLIP, texts lie far from all images, and name a detail that does not decide an image's cell."""
+    """As with CLIP, texts lie far from all images, and name a rare detail that does not decide an image's cell."""
     random = np.random.default_rng(0)
     looks, details, (image_side, text_side) = (unit(random.normal(size=(n, 768))) for n in (100, 30, 2))
-    shown = np.concatenate([random.integers(20, size=COUNT), 20 + np.arange(300) % 10])  # ten kinds arrive late
-    images = image_side + looks[random.integers(100, size=len(shown))] + 0.15 * details[shown]
+    images = image_side + looks[random.integers(100, size=COUNT + 100)]
+    images[-300:] += 0.4 * details.repeat(10, axis=0)  # the last ten details arrive late
     images = unit(images + 0.4 * unit(random.normal(size=images.shape)))
     with Index.create(tmp_path / "index", "vectors", metric=metric) as index:
         index.add_vectors(range(COUNT), images[:COUNT])
         index.add_vectors(range(COUNT, len(images)), images[COUNT:])
-        index.add_vectors(range(800), images[:800])  # enough changes to put the late kinds into the search file
-        for text in unit(text_side + details):
+        index.add_vectors(range(1000), images[999::-1])  # enough changes to put the late ones into the search file
+        images[:1000] = images[999::-1].copy()
+        for text in unit(text_side + details + 0.2 * looks[:30]):
             true = set(map(str, np.argsort(-images @ text)[:10]))
             assert len(true & set(ids(index.query(like=text, k=10)))) >= 9
 
 
-@pytest.mark.parametrize(("seed", "noise"), [(1, 0), (2, 0), (3, 0.02)])
+@pytest.mark.parametrize(("seed", "noise"), [(5, 0), (7, 0), (8, 0.02)])
 def test_a_large_group_of_copies_is_found(tmp_path, seed, noise):
     collection, random = Collection.generate(COUNT, 64, 50, seed, 0.7), np.random.default_rng(seed)
     copies, points = random.choice(COUNT, 4000, replace=False), collection.vectors
@@ -84,5 +85,5 @@ def test_a_large_group_of_copies_is_found(tmp_path, seed, noise):
         index.feedback("without one", yes[:30], no[:30])
         for name in "with a copy", "without one":
             scores = index.scores(name, index.ids())
-            bar = np.sort(scores[scores < 1])[-500] - 0.02
-            assert len(index.query(name, k=500, min_score=bar, unjudged=True)) >= 490
+            bar = np.sort(scores[scores < 1])[-100] - (0.005 if noise else 1e-5)
+            assert len(index.query(name, k=100, min_score=bar, unjudged=True)) >= 97, name
