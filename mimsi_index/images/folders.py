@@ -88,9 +88,7 @@ def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
                 companions.add(entry.path)
             try:
                 if entry.is_file(follow_symlinks=False):
-                    if (
-                        name.rpartition(b".")[2].lower() in kinds.PICTURES and name[0] != 46
-                    ):  # 46 is "."
+                    if name.rpartition(b".")[2].lower() in kinds.PICTURES and name[0] != 46:  # 46 is "."
                         listing.files[entry.path] = stamp_of(entry.stat())
                     else:
                         _take_file(entry, listing)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -45,7 +46,7 @@ def neighborhoods(vectors: NDArray[np.floating], k: int, metric: Metric) -> Neig
     if n <= EXACT_LIMIT:
         points = as_float32(vectors)
         found[:, : min(n, k + 1)] = exact.nearest(points, points, k + 1, metric)
-        return Neighborhoods(_without_self(found))
+        return Neighborhoods(_copies_in_rings(vectors, _without_self(found)))
 
     shuffled = np.random.default_rng(SAMPLE_SEED).permutation(n)
     count = cell_count(n)
@@ -65,7 +66,7 @@ def neighborhoods(vectors: NDArray[np.floating], k: int, metric: Metric) -> Neig
             best = exact.nearest(as_float32(vectors[part]), as_float32(vectors[compared]), k + 1, metric)
             found[part, : best.shape[1]] = compared[best]
     probes = max(int(np.quantile(ranks, SEARCH_RECALL)) + 2, _FEWEST_PROBES)
-    return Neighborhoods(_without_self(found), partition, near[:, 0], probes)
+    return Neighborhoods(_copies_in_rings(vectors, _without_self(found)), partition, near[:, 0], probes)
 
 
 def _bounded(vectors: NDArray[np.floating], members: Rows, candidates: Rows) -> Iterator[tuple[Rows, Rows]]:
@@ -107,3 +108,20 @@ def _without_self(found: Rows) -> Rows:
     own = found == np.arange(len(found))[:, None]
     own[~own.any(1), -1] = True
     return found[~own].reshape(len(found), found.shape[1] - 1)
+
+
+def _copies_in_rings(vectors: NDArray[np.floating], neighbors: Rows) -> Rows:
+    """Relink each group of more than k + 1 equal vectors, so that a path leads from any of them to any other.
+
+    Ties would send all their links to the same few, and an answer about another of them would reach nobody.
+    """
+    k = neighbors.shape[1]
+    equal: dict[bytes, list[int]] = defaultdict(list)
+    for part in chunks(np.flatnonzero(vectors[:, 0] == vectors[neighbors[:, -1], 0]), _CHUNK):  # a quick first test
+        for position in part[(vectors[part] == vectors[neighbors[part, -1]]).all(1)].tolist():
+            equal[vectors[position].tobytes()].append(position)
+    random = np.random.default_rng(0)
+    for group in (np.array(group) for group in equal.values() if len(group) > k + 1):
+        steps = np.append(1, 2 + random.choice(len(group) - 2, k - 1, replace=False))
+        neighbors[group] = group[(np.arange(len(group))[:, None] + steps) % len(group)]
+    return neighbors

@@ -87,3 +87,14 @@ def test_a_large_group_of_copies_is_found(tmp_path, seed, noise):
             scores = index.scores(name, index.ids())
             bar = np.sort(scores[scores < 1])[-100] - (0.005 if noise else 1e-5)
             assert len(index.query(name, k=100, min_score=bar, unjudged=True)) >= 97, name
+
+
+@pytest.mark.parametrize("count", [400, COUNT])
+def test_a_yes_on_any_copy_spreads_to_the_others(tmp_path, count):
+    points, copies = Collection.generate(count).vectors, range(count // 2, count)
+    points[copies] = points[-1]
+    with Index.create(tmp_path / "index", "vectors") as index:
+        index.add_vectors(range(count), points)
+        index.define("copy", method="lnp")
+        index.feedback("copy", copies[77], [0, 1, 2])
+        assert index.scores("copy", copies).min() > 0.9
