@@ -4,7 +4,6 @@ from .encoders.protocol import Encoder as Encoder
 from .encoders.protocol import Encoding as Encoding
 from .encoders.protocol import TextEncoder as TextEncoder
 from .engine.judgments.definition import ClusterSettings as ClusterSettings
-from .engine.sources.reencoding import ReencodeReport as ReencodeReport
 from .errors import Busy as Busy
 from .errors import Damaged as Damaged
 from .errors import InvalidInput as InvalidInput
@@ -30,6 +29,7 @@ from .results import Info as Info
 from .results import Judgment as Judgment
 from .results import LabelReport as LabelReport
 from .results import Receipt as Receipt
+from .results import ReencodeReport as ReencodeReport
 from .results import SidecarReport as SidecarReport
 from .results import TableReport as TableReport
 from .results import Tag as Tag

@@ -82,6 +82,14 @@ class AddReport:
     pruned: int = 0
 
 
+@dataclass
+class ReencodeReport:
+    """`waiting` has the id of each image whose picture was out of reach, and why. Adding it again brings it back."""
+
+    encoded: int = 0
+    waiting: list[tuple[str, str]] = field(default_factory=list)
+
+
 @dataclass(frozen=True)
 class IndexedImage:
     """A stored image. A tile also has the path of its `scene` and its pixel `window` (left, top, right, bottom)."""

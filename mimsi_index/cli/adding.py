@@ -15,7 +15,7 @@ import click
 
 import mimsi_index
 from mimsi_index.cli import arguments
-from mimsi_index.cli.output import Output, counted, printable
+from mimsi_index.cli.output import Output, counted
 from mimsi_index.cli.program import Callback, main, with_index, with_output
 from mimsi_index.errors import InvalidInput, MimsiError, NotFound
 
@@ -138,10 +138,7 @@ def tiles(index: Index, out: Output, scene: Path | None, at: tuple[float, float]
         found: list[Any] = index.scenes()
     else:
         found = index.tiles_at(scene, *at, on_map=on_map) if at else index.tiles(scene)
-    if out.as_json:
-        out.result(found, "")
-    elif found:
-        click.echo("\n".join(printable(str(item)) for item in found))
+    out.lines(found)
 
 
 def _tell(out: Output, report: AddReport, prune: bool) -> None:

@@ -43,6 +43,10 @@ def from_sidecar(packet: bytes, own: Metadata) -> Metadata:
     return {"photo.time": time.clock} | ({"photo.utc_offset": time.utc_offset} if time.utc_offset else {})
 
 
+def without_photo_keys(metadata: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in metadata.items() if key not in KEYS}
+
+
 def _text(value: object) -> str:
     if isinstance(value, str):
         value = value.encode("latin-1", "replace")  # Pillow reads EXIF text as Latin-1; cameras write UTF-8

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mimsi_index.engine.catalog import tiles
 from mimsi_index.interface.handle import Handle
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
     from mimsi_index.encoders import Encoder
-    from mimsi_index.engine.sources.reencoding import ReencodeReport
     from mimsi_index.images import Source
     from mimsi_index.images.tiling import Tiling
     from mimsi_index.interface.images import Metadata, OnExisting
-    from mimsi_index.results import AddReport, Progress
+    from mimsi_index.results import AddReport, Progress, ReencodeReport
 
 FilePath = str | os.PathLike[str]
 
@@ -59,6 +59,7 @@ class Adding(Handle):
         metadata: Metadata = None,
         *,
         on_existing: OnExisting = "replace",
+        gps: bool = False,
         progress: Progress | None = None,
         threads: int | None = None,
         executor: Executor | None = None,
@@ -66,13 +67,14 @@ class Adding(Handle):
     ) -> AddReport:
         """Add pictures under your own ids: bytes, binary files, PIL images, arrays or paths, or a generator of them.
 
-        No path is stored. A known id gets the new vectors and keeps its judgments. An unreadable picture is listed
-        by id in the report's `skipped`; if all are unreadable, `UnreadableImage` is raised. The rest is as for `add`.
+        No path is stored. A picture that comes from a file gets its `photo.` metadata, and `metadata` overrides that.
+        A known id gets the new vectors and keeps its judgments. An unreadable picture is listed by id in the
+        report's `skipped`; if all are unreadable, `UnreadableImage` is raised. The rest is as for `add`.
         """
         from mimsi_index.engine.sources import in_memory, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
-        return in_memory.add_images(self._engine, workers, ids, images, metadata, on_existing)
+        return in_memory.add_images(self._engine, workers, ids, images, metadata, on_existing, bool(gps))
 
     def reencode(
         self,
@@ -96,32 +98,19 @@ class Adding(Handle):
 
     def scenes(self) -> list[Path]:
         """The files that are in the index as tiles."""
-        from mimsi_index.engine.catalog import tiles
-
-        with self._engine.read() as view:
-            return tiles.scene_paths(view)
+        return tiles.list_scenes(self._engine)
 
     def scene_size(self, scene: FilePath) -> tuple[int, int]:
         """A scene's width and height in pixels."""
-        from mimsi_index.engine.catalog import tiles
-
-        with self._engine.read() as view:
-            width, height = tiles.look_of(view, scene).size
-        return width, height
+        return tiles.scene_size(self._engine, scene)
 
     def tiles(self, scene: FilePath) -> list[str]:
         """The ids of a scene's tiles, row by row from the top left."""
-        from mimsi_index.engine.catalog import tiles
-
-        with self._engine.read() as view:
-            return view.ids(tiles.of_path(view, scene)[0])
+        return tiles.ids(self._engine, scene)
 
     def tiles_at(self, scene: FilePath, x: float, y: float, *, on_map: bool = False) -> list[str]:
         """The ids of the tiles that hold a point, the one with the nearest centre first.
 
         The point is in pixels from the top left or, with `on_map`, in a GeoTIFF's own coordinates.
         """
-        from mimsi_index.engine.catalog import tiles
-
-        with self._engine.read() as view:
-            return view.ids(tiles.covering(view, scene, x, y, on_map))
+        return tiles.ids_at(self._engine, scene, x, y, on_map)

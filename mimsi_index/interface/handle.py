@@ -25,13 +25,13 @@ class Handle:
 
         With `scene`, the whole scene that a tile is cut from.
         """
-        from mimsi_index.engine.sources import pictures
+        from mimsi_index.engine.catalog import pixels
 
         with self._engine.read() as view:
             (record,) = view.records([refs.row(view, ref)])
         if not checks.count(side, "side"):
             raise InvalidInput("side must be 1 pixel or more.")
-        return (pictures.overview if scene else pictures.thumbnail)(self._engine, record, side, box)
+        return (pixels.overview if scene else pixels.thumbnail)(self._engine, record, side, box)
 
     def _shown(self, hits: Hits) -> Hits:
         """Let a notebook draw the hits."""

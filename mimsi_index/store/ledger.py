@@ -20,6 +20,7 @@ Owner = int | bytes  # a picture's row, or a scene's key
 
 SEPARATOR = os.fsencode(os.sep)
 PICTURES, SCENES = b"p", b"s"  # one file can be in the index both whole and in tiles
+KINDS = PICTURES, SCENES
 
 _HEAD, _SHARD, _LOST = b"h", b"e", b"l"
 _ENTRIES_A_SHARD = 48

@@ -15,8 +15,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mimsi_index.errors import InvalidInput, UnreadableImage
-from mimsi_index.images.folders import stamp_of
-from mimsi_index.store import ImageRecord, Table, Transaction
+from mimsi_index.images.folders import split_stamp, stamp_of
+from mimsi_index.store import ImageRecord, Transaction
 
 _DIGEST_BYTES = 16
 _ID_LETTERS = "bcdfghjkmnpqrstvwxz"  # no digit or vowel: an id never reads as a number, a date or a word
@@ -54,12 +54,22 @@ def as_path(stored: bytes) -> Path:
     return Path(os.fsdecode(stored))
 
 
+def printable(stored: bytes) -> str:
+    """A path for a message: bytes that are not UTF-8 become escapes."""
+    return stored.decode(errors="backslashreplace")
+
+
 def stamp_at(path: bytes) -> bytes | None:
     """None if there is no file to read."""
     with suppress(OSError):
         if stat.S_ISREG((status := os.stat(path)).st_mode):
             return stamp_of(status)
     return None
+
+
+def has_stamp(path: bytes, listed: bytes) -> bool:
+    """Whether a file is as it was when a scan listed it with this stamp. Its sidecars may have changed."""
+    return stamp_at(path) == split_stamp(listed)[0]
 
 
 def digest_of(path: bytes) -> bytes:
@@ -80,8 +90,8 @@ def digest_at(path: bytes) -> bytes | None:
 
 def drop_digest(txn: Transaction, record: ImageRecord, row: int) -> None:
     """An edited image no longer answers to its old bytes."""
-    if record.digest is not None and txn.get(Table.DIGESTS, record.digest) == row:
-        txn.delete(Table.DIGESTS, record.digest)
+    if record.digest is not None and txn.digests.get(record.digest) == row:
+        txn.digests.delete(record.digest)
 
 
 def derived(digest: bytes, *parts: int) -> bytes:

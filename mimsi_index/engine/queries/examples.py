@@ -15,9 +15,9 @@ from mimsi_index.arrays import Bags, Features, Matrix
 from mimsi_index.encoders import Encoding
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, refs
+from mimsi_index.engine.catalog.features import from_encodings
 from mimsi_index.engine.retrieval import nearby
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.engine.sources import ingest
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.results import Box
 
@@ -94,7 +94,7 @@ def _encoded(view: View, source: Any, box: Box | None) -> Example:
 
 def _given(view: View, encoding: Encoding) -> Example:
     record = dataclasses.replace(view.header.encoder)  # the first vectors fix the shape, and these are not stored
-    features, boxes = ingest.from_encodings([encoding], record.metric)
+    features, boxes = from_encodings([encoding], record.metric)
     if features.bags is None or not record.region_dimension:
         return _vector(view, features.vectors)
     return Example(catalog.fit_to(record, features, view.engine.path), None, boxes)
@@ -106,13 +106,13 @@ def _indexed(view: View, row: int, box: Box | None) -> Example:
     features = view.features(rows)
     if box is None:
         return Example(features, row)
-    from mimsi_index.engine.sources import pictures
+    from mimsi_index.engine.catalog import pixels
 
     try:
         if view.header.encoder.name == "vectors":
             raise InvalidInput("That image has no region outlines to cut a box from. Add it with bags= and boxes=.")
         view.engine.encoder(view.header.encoder)
-        return _encoded(view, pictures.source(view.engine, view.records(rows)[0]), box)
+        return _encoded(view, pixels.source(view.engine, view.records(rows)[0]), box)
     except (InvalidInput, NotFound):
         if features.bags is None or not (outlines := view.txn.boxes(rows)[0]).any():
             raise

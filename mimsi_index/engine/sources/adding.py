@@ -1,25 +1,27 @@
-"""`add`: survey the named paths, read what has changed, and account for what is gone."""
+"""`add`: scan the named paths, read what has changed, and account for what is gone."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from operator import itemgetter
 from typing import Any
 
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import catalog, identity, tiles
+from mimsi_index.engine.catalog import catalog, identity
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
-from mimsi_index.engine.sources import missing, picture_files, scene_files
+from mimsi_index.engine.sources import missing
+from mimsi_index.engine.sources.files import Pipeline, Source
+from mimsi_index.engine.sources.picture_source import PictureSource
 from mimsi_index.engine.sources.scan import Scan
-from mimsi_index.engine.sources.survey import survey
+from mimsi_index.engine.sources.scene_source import SceneSource
 from mimsi_index.engine.sources.value_range import ValueRange
 from mimsi_index.engine.sources.work import Workers
 from mimsi_index.errors import InvalidInput
 from mimsi_index.images.tiling import Tiling
 from mimsi_index.results import AddReport
 from mimsi_index.store import ImageRecord
+from mimsi_index.store.scenes import Scenes
 
 
 def add(
@@ -40,31 +42,34 @@ def add(
         raise InvalidInput("A value range is for scenes. Pass tiles= (--tile) too.")
     with engine.read() as view:
         encoder, limits = engine.encoder(view.header.encoder), ValueRange(view, value_range)
-    found = survey(engine, list(dict.fromkeys(roots)), tiling=tiling is not None, gps=bool(gps))
-    scan = Scan(engine, encoder, workers, found, by_root)
-    picture_files.add(scan, bool(gps))
-    scene_files.add(scan, tiling, limits)
+    scan = Scan(engine, roots, by_root)
+    sources: list[Source[Any]] = [] if tiling else [PictureSource(scan, bool(gps))]
+    sources.append(SceneSource(scan, workers, tiling, limits))
+    for source in sources:
+        Pipeline(scan, source, workers, encoder).run()
+    paths, ids = {}, {}
+    with engine.read() as view:
+        for path, row, name in (image for source in sources for image in source.images(view)):
+            paths[row], ids[row] = path, name
     if by_root:
-        _merge_metadata(scan)
+        _merge_metadata(scan, paths)
     absent, pruned = missing.settle(scan, prune)
     upkeep.after_write(engine)
-    return _report(scan, absent, pruned)
+    return _report(scan, ids, absent, pruned)
 
 
 def _listed(given: Any) -> list[Any]:
     return [given] if given is None else checks.several(given)
 
 
-def _merge_metadata(scan: Scan) -> None:
+def _merge_metadata(scan: Scan, paths: dict[int, bytes]) -> None:
     """Into the images that needed nothing else. Writes only where it changes something."""
-    named = {entry[1]: path for path, entry in scan.found.settled.items()}
-    named |= {row: path for path, own in scan.tiles.items() for row in own}
-    rows = sorted(named)
+    rows = sorted(paths)
 
     def changes(view: View, part: list[int]) -> dict[int, ImageRecord]:
         changed = {}
         for row, record in zip(part, view.txn.records(part), strict=True):
-            if record and (merged := record.metadata | scan.metadata_for(named[row])) != record.metadata:
+            if record and (merged := record.metadata | scan.metadata_for(paths[row])) != record.metadata:
                 record.metadata, changed[row] = checks.metadata(merged), record
         return changed
 
@@ -76,16 +81,11 @@ def _merge_metadata(scan: Scan) -> None:
                 catalog.put_records(view, changes(view, part))
 
 
-def _report(scan: Scan, absent: list[bytes], pruned: int) -> AddReport:
-    found = scan.found
-    named = filter(None, map(found.settled.get, found.roots))
-    ids = {entry[1]: entry[2] for entry in (*named, *sorted(found.settled.values(), key=itemgetter(1)))}
-    for own in scan.tiles.values():
-        ids |= own
+def _report(scan: Scan, ids: dict[int, str], absent: list[bytes], pruned: int) -> AddReport:
     moved: set[int] = set()
     with scan.engine.read() as view:
-        for owner in scan.arrived & scan.departed:
-            moved.update([owner] if isinstance(owner, int) else tiles.placed(view, owner).values())
+        for owner in scan.gained_path & scan.lost_path:
+            moved.update([owner] if isinstance(owner, int) else Scenes(view.txn).tiles(owner).values())
     added, updated = scan.added & ids.keys(), (scan.updated - scan.added) & ids.keys()
     moved = (moved - added - updated) & ids.keys()
     return AddReport(
@@ -94,7 +94,7 @@ def _report(scan: Scan, absent: list[bytes], pruned: int) -> AddReport:
         len(updated),
         len(ids) - len(added) - len(updated) - len(moved),
         len(moved),
-        [(catalog.as_path(path), reason) for path, reason in sorted(found.skipped.items())],
-        list(map(catalog.as_path, absent)),
+        [(identity.as_path(path), reason) for path, reason in sorted(scan.skipped.items())],
+        list(map(identity.as_path, absent)),
         pruned,
     )

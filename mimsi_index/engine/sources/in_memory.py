@@ -21,7 +21,7 @@ _NOTHING = object()
 
 
 def add_images(
-    engine: Engine, workers: work.Workers, ids: Any, pictures: Any, metadata: Any, on_existing: str
+    engine: Engine, workers: work.Workers, ids: Any, pictures: Any, metadata: Any, on_existing: str, gps: bool
 ) -> AddReport:
     names = ingest.checked_ids(ids)
     sources = [pictures] if _is_one_picture(pictures, len(names)) else pictures
@@ -43,7 +43,7 @@ def add_images(
         for name, source in itertools.zip_longest(names, sources, fillvalue=_NOTHING):
             if not isinstance(name, str) or source is _NOTHING:
                 raise InvalidInput(f"There are {len(names)} ids but another number of pictures. Pass one for each id.")
-            yield name, None if name in kept else work.task_for(source)
+            yield name, None if name in kept else work.task_for(source, describe=True, gps=gps)
 
     def commit(batch: list[tuple[str, work.Outcome]]) -> None:
         report.skipped += [(name, reason) for name, reason in batch if isinstance(reason, str)]
@@ -51,8 +51,8 @@ def add_images(
             features, boxes = work.joined(list(done.values()))
             with engine.write() as view:
                 ingest.require_encoder(view, record.identity)
-                own = [each[name] for name in done]
-                ingest.store_images(view, list(done), features, boxes, own, on_existing, report)
+                own, photo = [each[name] for name in done], [result.metadata for result in done.values()]
+                ingest.store_images(view, list(done), features, boxes, own, on_existing, report, photo)
 
     workers.advance(expected=len(names))
     workers.run(engine.encoder(record), tasks(), commit)

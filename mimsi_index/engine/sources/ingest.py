@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from mimsi_index.arrays import Bags, Features, Matrix, Metric, offsets_of
-from mimsi_index.encoders import Encoding
+from mimsi_index.arrays import Features, Matrix
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, refs
+from mimsi_index.engine.catalog.features import checked_features
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.results import AddReport
-from mimsi_index.store import ImageRecord, Table
+from mimsi_index.store import ImageRecord
 
 BATCH = 8192
 ON_EXISTING = ("replace", "skip", "error")
@@ -89,15 +89,17 @@ def store_images(
     metadata: Sequence[dict[str, Any] | None],
     on_existing: str,
     report: AddReport,
+    read_from_pictures: Sequence[dict[str, Any]] | None = None,
 ) -> None:
-    """One checked batch. Metadata of None keeps what a known image has."""
+    """One checked batch. Metadata of None keeps what a known image has, but for what its old picture said."""
     check_existing(view, ids, on_existing)
     live = view.live
     records, wanted = [], np.ones(len(ids), bool)
-    rows = view.txn.get_many(Table.IDS, [name.encode() for name in ids])
+    rows = view.txn.ids.get_many(ids)
     for place, (name, own, row) in enumerate(zip(ids, metadata, rows, strict=True)):
+        photo = read_from_pictures[place] if read_from_pictures else {}
         if row is None:
-            records.append(ImageRecord(name, own or {}))
+            records.append(ImageRecord(name, photo | (own or {})))
             report.added += 1
             continue
         present = bool(live[row])
@@ -106,7 +108,11 @@ def store_images(
             report.unchanged += 1
             continue
         (record,) = view.records([row])
-        record.metadata = record.metadata if own is None else own
+        if own is None and read_from_pictures:
+            from mimsi_index.images.metadata import without_photo_keys
+
+            own = without_photo_keys(record.metadata)
+        record.metadata = photo | (record.metadata if own is None else own)
         records.append(record)
         report.updated += present
         report.added += not present
@@ -114,57 +120,6 @@ def store_images(
         boxes = None if boxes is None or features.bags is None else boxes[np.repeat(wanted, features.bags.sizes)]
         features = features.take(np.flatnonzero(wanted))
     catalog.put_features(view, catalog.register(view, records), features, boxes)
-
-
-def from_encodings(encodings: Sequence[Encoding], metric: Metric) -> tuple[Features, Matrix | None]:
-    """An encoder's output as one checked batch, with its regions' boxes."""
-    bags, boxes = [item.bag for item in encodings], [item.boxes for item in encodings]
-    return checked_features(
-        [item.vector for item in encodings],
-        None if all(bag is None for bag in bags) else bags,
-        None if any(box is None for box in boxes) else boxes,
-        metric,
-    )
-
-
-def checked_features(
-    vectors: Any, bags: Any, boxes: Any, metric: Metric, first_row: int = 0
-) -> tuple[Features, Matrix | None]:
-    cosine = metric == "cosine"
-    checked = checks.matrix(vectors, '"vectors"', normalize=cosine, first_row=first_row)
-    if bags is None:
-        if boxes is not None:
-            raise InvalidInput("boxes outline the regions of bags. Pass bags too.")
-        return Features(checked), None
-    shapes = [_shape(bag) for bag in bags]
-    for row, shape in enumerate(shapes):
-        if len(shape) != 2 or not 0 < shape[0] <= checks.MAX_REGIONS or shape[1] != shapes[0][1]:
-            raise InvalidInput(
-                f"Bag {first_row + row} has shape {shape}. Each must be (regions, d), "
-                f"with 1 to {checks.MAX_REGIONS} regions and the same d."
-            )
-    offsets = offsets_of([shape[0] for shape in shapes])
-    try:
-        regions = checks.matrix(np.concatenate(bags), '"bags"', normalize=cosine)
-    except InvalidInput:
-        for row, bag in enumerate(bags):  # again, to name the bag
-            checks.matrix(bag, f"bag {first_row + row}", normalize=cosine)
-        raise
-    outlines = None
-    if boxes is not None:
-        if any(_shape(own) != (shape[0], 4) for own, shape in zip(boxes, shapes, strict=True)):
-            raise InvalidInput("boxes must hold one (regions, 4) array for each bag.")
-        outlines = checks.matrix(np.concatenate(boxes), '"boxes"')
-        if outlines.min() < -1e-3 or outlines.max() > 1.001:
-            raise InvalidInput("boxes are fractions of the image, from 0 to 1.")
-    return Features(checked, Bags(regions, offsets)), outlines
-
-
-def _shape(value: Any) -> tuple[int, ...]:
-    try:
-        return np.shape(value)
-    except ValueError:  # ragged
-        return ()
 
 
 def _sliceable(values: Any) -> Any:

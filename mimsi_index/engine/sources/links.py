@@ -1,41 +1,56 @@
-"""Changes which paths belong to which picture or scene, within one write."""
+"""Changes which paths belong to which owner, within one write.
+
+An owner is what a file's content is in the index: the row of a whole picture, or the key of a file in parts.
+"""
 
 from __future__ import annotations
 
 import os
-import unicodedata
-from abc import ABC, abstractmethod
 from contextlib import suppress
-from typing import Generic, TypeVar, cast
+from typing import cast
 
-from mimsi_index.engine.catalog import catalog, identity, tiles
+from mimsi_index.engine.catalog import catalog, identity
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.store import ImageRecord
-from mimsi_index.store.ledger import PICTURES, SCENES, Entry, Ledger, Owner
+from mimsi_index.store.ledger import PICTURES, Entry, Ledger, Owner
+from mimsi_index.store.scenes import SceneRecord, Scenes
 
-Record = TypeVar("Record", ImageRecord, tiles.SceneRecord)
 
+class Links:
+    """Collects the changes to one ledger, so that each record and shard is written once, by `store`."""
 
-class Links(ABC, Generic[Record]):
-    """Collects the changes, so that each record and shard is written once, by `store`."""
-
-    kind: bytes
-
-    def __init__(self, view: View, scan: Scan) -> None:
-        self.view, self.ledger, self._scan = view, Ledger(view.txn, self.kind), scan
-        self.records: dict[Owner, Record] = {}
+    def __init__(self, view: View, scan: Scan, kind: bytes) -> None:
+        self.view, self.scan, self.ledger, self.scenes = view, scan, Ledger(view.txn, kind), Scenes(view.txn)
+        self.records: dict[Owner, ImageRecord | SceneRecord] = {}
+        self._kind = kind
         self._entries: dict[bytes, Entry | None] = {}
-        self._arrived: set[Owner] = set()
+        self._gained_path: set[Owner] = set()
 
-    def record(self, owner: Owner) -> Record:
+    def owner_of(self, digest: bytes) -> Owner | None:
+        return self.view.txn.digests.get(digest) if self._kind == PICTURES else self.scenes.key_of(digest)
+
+    def rows(self, owner: Owner) -> list[int]:
+        """The owner's images."""
+        return [owner] if isinstance(owner, int) else list(self.scenes.tiles(owner).values())
+
+    def record(self, owner: Owner) -> ImageRecord | SceneRecord:
         """Changes to it are stored."""
         if owner not in self.records:
-            self.records[owner] = self._load(owner)
+            stored = self.view.records([owner])[0] if isinstance(owner, int) else self.scenes.get(owner)
+            self.records[owner] = cast(ImageRecord | SceneRecord, stored)
         return self.records[owner]
 
     def entry(self, path: bytes) -> Entry | None:
         return self._entries[path] if path in self._entries else self.ledger.get(path)
+
+    def overwritten(self, path: bytes) -> Owner | None:
+        """The owner that new bytes at this path may be an edit of: its earlier one, unless that has a copy left."""
+        entry = self.entry(path)
+        if entry is None:
+            return None
+        others = [other for other in self.record(entry.owner).paths if other != path]
+        return None if any(self._holds(other, entry.owner) for other in others) else entry.owner
 
     def link(self, path: bytes, entry: Entry) -> None:
         earlier = self.entry(path)
@@ -45,22 +60,18 @@ class Links(ABC, Generic[Record]):
         if path not in paths:
             if not paths:
                 self.ledger.set_lost(entry.owner, None)
-                self._scan.departed.add(entry.owner)
+                self.scan.lost_path.add(entry.owner)
             paths.append(path)
-            self._arrived.add(entry.owner)
+            self._gained_path.add(entry.owner)
         self._entries[path] = entry
 
     def unlink(self, path: bytes, owner: Owner) -> None:
         paths = self.record(owner).paths
         paths[:] = [other for other in paths if other != path]
         self._entries[path] = None
-        self._scan.departed.add(owner)
+        self.scan.lost_path.add(owner)
         if not paths:
             self.ledger.set_lost(owner, path)
-
-    def has_copy(self, owner: Owner, beside: bytes) -> bool:
-        """Whether another path than this one still holds the owner's bytes."""
-        return any(path != beside and self._holds(path, owner) for path in self.record(owner).paths)
 
     def keep_only(self, path: bytes, owner: Owner) -> None:
         """After an edit at one path, the others no longer hold the owner's bytes."""
@@ -68,33 +79,39 @@ class Links(ABC, Generic[Record]):
             self.unlink(other, owner)
 
     def store(self) -> None:
-        for owner in self._arrived:
-            paths = self.record(owner).paths
-            for path in [path for path in paths if self._was_left(path, owner)]:
+        for owner in self._gained_path:
+            for path in [path for path in self.record(owner).paths if self._was_left(path, owner)]:
                 self.unlink(path, owner)
-        self._scan.arrived |= self._arrived
+        self.scan.gained_path |= self._gained_path
         self.ledger.put(self._entries)
-        self._store_records()
+        images: dict[int, ImageRecord] = {}
+        for owner, record in self.records.items():
+            if isinstance(record, ImageRecord):
+                images[cast(int, owner)] = record
+            else:
+                images |= self._store_scene(cast(bytes, owner), record)
+        catalog.put_records(self.view, images)
+        self.records, self._entries, self._gained_path = {}, {}, set()
 
-    @abstractmethod
-    def rows(self, owner: Owner) -> list[int]:
-        """The owner's images."""
-
-    @abstractmethod
-    def _load(self, owner: Owner) -> Record: ...
-
-    @abstractmethod
-    def _store_records(self) -> None: ...
+    def _store_scene(self, key: bytes, scene: SceneRecord) -> dict[int, ImageRecord]:
+        """Returns the records of its tiles if their paths have changed."""
+        earlier = self.scenes.get(key)
+        self.scenes.put(key, scene)
+        rows = self.rows(key) if earlier is not None and earlier.paths != scene.paths else []
+        tiles = dict(zip(rows, self.view.records(rows), strict=True))
+        for tile in tiles.values():
+            tile.paths = scene.paths
+        return tiles
 
     def _holds(self, path: bytes, owner: Owner) -> bool:
         entry = self.entry(path)
-        if entry is not None and identity.stamp_at(path) == entry.stamp:
+        if entry is not None and identity.has_stamp(path, entry.stamp):
             return True
         return identity.digest_at(path) == (self.record(owner).digest or b"")
 
     def _was_left(self, path: bytes, owner: Owner) -> bool:
         """Whether the owner has moved from this path. Paths that the scan found are judged in their own turn."""
-        if path in self._scan.found.stamps:
+        if path in self.scan.stamps:
             return False
         newest = self.record(owner).paths[-1]
         with suppress(OSError):  # where the file system ignores case, a renamed file's old spelling still opens it
@@ -103,39 +120,5 @@ class Links(ABC, Generic[Record]):
         return not self._holds(path, owner)
 
 
-class PictureLinks(Links[ImageRecord]):
-    kind = PICTURES
-
-    def rows(self, owner: Owner) -> list[int]:
-        return [cast(int, owner)]
-
-    def _load(self, owner: Owner) -> ImageRecord:
-        return self.view.records(self.rows(owner))[0]
-
-    def _store_records(self) -> None:
-        catalog.put_records(self.view, cast(dict[int, ImageRecord], self.records))
-
-
-class SceneLinks(Links[tiles.SceneRecord]):
-    kind = SCENES
-
-    def rows(self, owner: Owner) -> list[int]:
-        return list(tiles.placed(self.view, cast(bytes, owner)).values())
-
-    def _load(self, owner: Owner) -> tiles.SceneRecord:
-        return cast(tiles.SceneRecord, tiles.scene(self.view, cast(bytes, owner)))
-
-    def _store_records(self) -> None:
-        for key, record in cast(dict[bytes, tiles.SceneRecord], self.records).items():
-            earlier = tiles.scene(self.view, key)
-            tiles.put_scene(self.view, key, record)
-            if earlier is not None and earlier.paths != record.paths:
-                rows = self.rows(key)
-                own = dict(zip(rows, self.view.records(rows), strict=True))
-                for tile in own.values():
-                    tile.paths = record.paths
-                catalog.put_records(self.view, own)
-
-
 def _folded(path: bytes) -> str:
-    return unicodedata.normalize("NFC", os.fsdecode(path)).casefold()
+    return os.fsdecode(identity.composed(path)).casefold()

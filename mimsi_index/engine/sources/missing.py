@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import stat
-from typing import Any
 
 import numpy as np
 
 from mimsi_index.engine.catalog import catalog, paths
-from mimsi_index.engine.sources.links import Links, PictureLinks, SceneLinks
+from mimsi_index.engine.sources.links import Links
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.store.ledger import Owner, lineage
 
@@ -18,37 +17,36 @@ _OUT_OF_REACH = "It is not there, as when a drive is unplugged. Its images stay,
 
 def settle(scan: Scan, prune: bool) -> tuple[list[bytes], int]:
     """Returns the missing paths and the number of images pruned."""
-    found, roots = scan.found, set(scan.found.roots)
-    gone = {kind: list(filter(_is_gone, unseen)) for kind, unseen in found.unseen.items()}
+    gone = {kind: sorted(filter(_is_gone, known.keys() - scan.stamps.keys())) for kind, known in scan.known.items()}
     vanished = {path for own in gone.values() for path in own}
-    for root in roots & {folder for path in vanished for folder in lineage(path)}:
+    for root in scan.roots.keys() & {folder for path in vanished for folder in lineage(path)}:
         if root in vanished:
-            found.skipped.pop(root, None)
-        elif root in found.skipped:
-            found.skipped[root] = _OUT_OF_REACH
+            scan.skipped.pop(root, None)
+        elif root in scan.skipped:
+            scan.skipped[root] = _OUT_OF_REACH
     missing: set[bytes] = set()
     pruned = 0
-    for kind in PictureLinks, SceneLinks:
-
-        def absent(links: Links[Any]) -> list[tuple[bytes, Owner, bool]]:
-            """Each path, its owner, and whether the owner still has it."""
-            own = [(path, entry.owner, True) for path in gone[links.kind] if (entry := links.entry(path))]
-            lost = links.ledger.lost()
-            return own + [(path, owner, False) for path, owner in lost if not roots.isdisjoint(lineage(path))]
-
+    for kind, own in gone.items():
         with scan.engine.read() as view:
-            links: Links[Any] = kind(view, scan)
-            known = absent(links)
-            misleading = any(held and _leads_others(links, path, owner, vanished) for path, owner, held in known)
-        missing.update(path for path, _, _ in known)
-        if misleading or (prune and known):
+            links = Links(view, scan, kind)
+            absent = _absent(links, own)
+            misleading = any(held and _leads_others(links, path, owner, vanished) for path, owner, held in absent)
+        missing.update(path for path, _, _ in absent)
+        if misleading or (prune and absent):
             with scan.engine.write() as view:
-                links = kind(view, scan)
-                pruned += _drop(links, absent(links), found.skipped if prune else None)
+                links = Links(view, scan, kind)
+                pruned += _drop(links, _absent(links, own), scan.skipped if prune else None)
     return sorted(missing), pruned
 
 
-def _drop(links: Links[Any], absent: list[tuple[bytes, Owner, bool]], spared: dict[bytes, str] | None) -> int:
+def _absent(links: Links, gone: list[bytes]) -> list[tuple[bytes, Owner, bool]]:
+    """Each path under the scan's roots that is gone or taken, its owner, and whether the owner still has it."""
+    own = [(path, entry.owner, True) for path in gone if (entry := links.entry(path))]
+    roots = links.scan.roots.keys()
+    return own + [(path, owner, False) for path, owner in links.ledger.lost() if not roots.isdisjoint(lineage(path))]
+
+
+def _drop(links: Links, absent: list[tuple[bytes, Owner, bool]], spared: dict[bytes, str] | None) -> int:
     """Prune, except under folders that are `spared`. A path that stays goes behind the copies that exist."""
     view, owners = links.view, set()
     for path, owner, held in absent:
@@ -65,7 +63,7 @@ def _drop(links: Links[Any], absent: list[tuple[bytes, Owner, bool]], spared: di
     return len(rows)
 
 
-def _leads_others(links: Links[Any], path: bytes, owner: Owner, vanished: set[bytes]) -> bool:
+def _leads_others(links: Links, path: bytes, owner: Owner, vanished: set[bytes]) -> bool:
     """Whether hits would show this path although the image has one that may exist."""
     own = links.record(owner).paths
     return own[:1] == [path] and not vanished.issuperset(own)

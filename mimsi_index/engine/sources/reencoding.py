@@ -5,39 +5,32 @@ from __future__ import annotations
 import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
 from mimsi_index.arrays import Rows, chunks
 from mimsi_index.encoders import Encoder
-from mimsi_index.engine.catalog import catalog
-from mimsi_index.engine.catalog.tiles import Window
+from mimsi_index.engine.catalog import catalog, pixels
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import encoding
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
-from mimsi_index.engine.sources import pictures, work
+from mimsi_index.engine.sources import work
 from mimsi_index.engine.teaching import teaching
 from mimsi_index.errors import InvalidInput, NotFound, UnreadableImage
+from mimsi_index.results import ReencodeReport
 from mimsi_index.store import EncoderRecord, ImageRecord
-
-
-@dataclass
-class ReencodeReport:
-    """`waiting` has the id of each image whose picture was out of reach, and why. Adding it again brings it back."""
-
-    encoded: int = 0
-    waiting: list[tuple[str, str]] = field(default_factory=list)
+from mimsi_index.store.scenes import Window
 
 
 @dataclass(frozen=True)
 class _Image:
     row: int
     record: ImageRecord
-    mark: int  # of its old vector, to notice a replacement
+    vector_hash: int  # of its old vector, to notice a replacement
 
 
 def reencode(engine: Engine, workers: work.Workers, wanted: str | Encoder, options: dict[str, Any]) -> ReencodeReport:
@@ -56,8 +49,10 @@ def reencode(engine: Engine, workers: work.Workers, wanted: str | Encoder, optio
         with engine.learn() as view:
             upcoming, live = _upcoming(view, target), view.live
             done = [(image, result) for image, result in batch if isinstance(result, work.Result) and live[image.row]]
-            marks = _marks(view, np.array([image.row for image, _ in done], np.int64))
-            same = {image.row: result for (image, result), mark in zip(done, marks, strict=True) if mark == image.mark}
+            hashes = _vector_hashes(view, np.array([image.row for image, _ in done], np.int64))
+            same = {
+                image.row: result for (image, result), now in zip(done, hashes, strict=True) if now == image.vector_hash
+            }
             if same:
                 features, boxes = work.joined(list(same.values()))
                 features = catalog.fit_to(upcoming, features, engine.path)
@@ -101,14 +96,14 @@ def _tasks(engine: Engine, rows: Rows) -> Iterator[tuple[_Image, work.Task | str
     for part in chunks(rows, CHUNK):
         with engine.read() as view:
             part = part[view.live[part]]
-            own = list(map(_Image, part.tolist(), view.records(part), _marks(view, part)))
+            own = list(map(_Image, part.tolist(), view.records(part), _vector_hashes(view, part)))
         scenes: dict[tuple[bytes, bytes | None], list[_Image]] = defaultdict(list)
         for image in own:
             if image.record.scene is not None:
                 scenes[image.record.scene, image.record.fingerprint].append(image)
                 continue
             try:
-                yield image, work.task_for(pictures.source(engine, image.record, edited=False))
+                yield image, work.task_for(pixels.source(engine, image.record, edited=False))
             except NotFound as error:
                 yield image, str(error)
         for cut in scenes.values():
@@ -118,8 +113,8 @@ def _tasks(engine: Engine, rows: Rows) -> Iterator[tuple[_Image, work.Task | str
 def _tile_tasks(engine: Engine, cut: list[_Image]) -> Iterator[tuple[_Image, work.Task | str]]:
     left = {cast(Window, tuple(image.record.window or ())): image for image in cut}
     try:
-        with pictures.scene_of(engine, cut[0].record) as (scene, look):
-            for window, picture in scene.tiles(list(left), look.value_range):
+        with pixels.scene_of(engine, cut[0].record) as (scene, rendering):
+            for window, picture in scene.tiles(list(left), rendering.value_range):
                 yield left.pop(window), "It has too little data." if picture is None else work.Task(picture)
     except (NotFound, UnreadableImage) as error:
         yield from ((image, str(error)) for image in left.values())
@@ -156,5 +151,5 @@ def _upcoming(view: View, target: EncoderRecord) -> EncoderRecord:
     return upcoming
 
 
-def _marks(view: View, rows: Rows) -> list[int]:
+def _vector_hashes(view: View, rows: Rows) -> list[int]:
     return [hash(vector.tobytes()) for vector in view.txn.stored_vectors(rows)]

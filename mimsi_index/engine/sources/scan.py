@@ -1,31 +1,46 @@
-"""The state of one call of `add`, which its steps share."""
+"""One call of `add`: what the walk found, what the index knew, and what has changed so far."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import os
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mimsi_index.encoders import Encoder
+from mimsi_index.engine.catalog import identity
 from mimsi_index.engine.snapshots.engine import Engine
-from mimsi_index.engine.sources.survey import Survey
-from mimsi_index.engine.sources.work import Workers
-from mimsi_index.store.ledger import Owner, lineage
+from mimsi_index.errors import NotFound
+from mimsi_index.images.folders import walk
+from mimsi_index.store.ledger import KINDS, Ledger, Owner, lineage
 
 
-@dataclass
 class Scan:
-    """`metadata` is the host's, by the named file or folder that it is for."""
+    """Making one lists the files under the `roots`, and opens no picture. `metadata` is the host's, by root."""
 
-    engine: Engine
-    encoder: Encoder
-    workers: Workers
-    found: Survey
-    metadata: dict[bytes, dict[str, Any]]
-    tiles: dict[bytes, dict[int, str]] = field(default_factory=dict)  # by a scene's path, its tiles' ids by row
-    added: set[int] = field(default_factory=set)
-    updated: set[int] = field(default_factory=set)
-    arrived: set[Owner] = field(default_factory=set)  # gained a path
-    departed: set[Owner] = field(default_factory=set)  # lost one
+    def __init__(self, engine: Engine, roots: list[bytes], metadata: dict[bytes, dict[str, Any]]) -> None:
+        self.engine, self.metadata = engine, metadata
+        self.roots = {root: place for place, root in enumerate(dict.fromkeys(roots))}
+        self.stamps: dict[bytes, bytes] = {}  # of every file found
+        self.skipped: dict[bytes, str] = {}
+        self.moved_scenes: set[bytes] = set()  # new paths that turned out to hold a known scene
+        self.added: set[int] = set()
+        self.updated: set[int] = set()
+        self.gained_path: set[Owner] = set()
+        self.lost_path: set[Owner] = set()
+        for listing in walk(self.roots):
+            self.stamps |= listing.files
+            self.skipped.update(listing.skipped)
+        self.known: dict[bytes, dict[bytes, Sequence[Any]]] = {kind: {} for kind in KINDS}  # ledger entries by path
+        with engine.read() as view:
+            for kind, known in self.known.items():
+                for root in self.roots:
+                    known |= Ledger(view.txn, kind).at_or_under(root)
+            self.was_live = view.live.tobytes()  # a byte a row, which is faster to index than an array
+        if roots and not (any(self.known.values()) or any(map(os.path.lexists, roots))):
+            raise NotFound(f"There is no file or folder {identity.printable(roots[0])}.")
+
+    def in_order(self, paths: Iterable[bytes]) -> list[bytes]:
+        """The named files first, then the others by path."""
+        return sorted(paths, key=lambda path: (self.roots.get(path, len(self.roots)), path))
 
     def metadata_for(self, path: bytes) -> dict[str, Any]:
         named = (self.metadata[root] for root in lineage(path) if root in self.metadata)

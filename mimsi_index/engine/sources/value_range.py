@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mimsi_index.engine.catalog import tiles
+from mimsi_index.engine.catalog import pixels
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.engine.sources import pictures
 from mimsi_index.errors import InvalidInput, UnreadableImage
 from mimsi_index.images.tiling import Tiling, checked_range
+from mimsi_index.store.scenes import Scenes
 
 if TYPE_CHECKING:
     from mimsi_index.images.scenes import Scene
@@ -25,7 +25,7 @@ class ValueRange:
     """The range in one call: the index's, or else the one given, or else one chosen from the call's first scenes."""
 
     def __init__(self, view: View, given: tuple[float, float] | None) -> None:
-        wanted, fixed = None if given is None else list(checked_range(given)), _fixed(view)
+        wanted, fixed = None if given is None else list(checked_range(given)), Scenes(view.txn).value_range
         if wanted and fixed and wanted != fixed:
             raise InvalidInput(
                 f"{view.engine.path.name} shows values from {fixed[0]:g} to {fixed[1]:g}, and all its scenes share "
@@ -44,7 +44,7 @@ class ValueRange:
             samples = [scene.sample()]
             count = _SMALL_SCENES_SAMPLED if scene.width * scene.height <= _SMALL_SCENE else _SCENES_SAMPLED
             for path in others[1 :: len(others) // count + 1]:
-                with suppress(UnreadableImage), pictures.opened(path, tiling) as other:
+                with suppress(UnreadableImage), pixels.opened(path, tiling) as other:
                     if other.is_deep and (theirs := range_of([other.sample()])) and not _are_apart(own, theirs):
                         samples.append(other.sample())
             self._limits = list(range_of(samples) or own)
@@ -58,14 +58,9 @@ class ValueRange:
 
 def fix(view: View, limits: list[float]) -> None:
     """Call before storing tiles that were shown with these limits."""
-    if _fixed(view) not in (None, limits):
+    if Scenes(view.txn).value_range not in (None, limits):
         raise InvalidInput(f"Another call has just set the value range of {view.engine.path.name}. Repeat this one.")
-    view.header.settings[tiles.VALUE_RANGE] = limits
-
-
-def _fixed(view: View) -> list[float] | None:
-    """It binds only while there are tiles."""
-    return view.header.settings.get(tiles.VALUE_RANGE) if tiles.exist(view) else None
+    Scenes(view.txn).value_range = limits
 
 
 def _are_apart(first: Sequence[float], second: Sequence[float]) -> bool:

@@ -17,9 +17,9 @@ import numpy as np
 from mimsi_index import images
 from mimsi_index.arrays import Features, Matrix
 from mimsi_index.encoders import Encoder
+from mimsi_index.engine.catalog.features import from_encodings
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots.engine import Engine
-from mimsi_index.engine.sources import ingest
 from mimsi_index.errors import InvalidInput, MimsiError, UnreadableImage
 from mimsi_index.results import Progress
 
@@ -167,15 +167,15 @@ def perform(encoder: Encoder, task: Task) -> Result | str:
         picture = images.read(task.source, encoder.size, gps=task.gps, name="It")
     except UnreadableImage as error:
         return str(error)
-    look = fingerprint(picture.image, picture.metadata) if task.describe else None
+    own_fingerprint = fingerprint(picture.image, picture.metadata) if task.describe else None
     features = boxes = None
     if task.encode:
         encoding = encoder.encode(picture.image)
         try:
-            features, boxes = ingest.from_encodings([encoding], encoder.metric)
+            features, boxes = from_encodings([encoding], encoder.metric)
         except InvalidInput as error:
             return f"The encoder's output for it is unusable. {error}"
-    return Result(features, boxes, look, picture.metadata if task.describe else {})
+    return Result(features, boxes, own_fingerprint, picture.metadata if task.describe else {})
 
 
 def joined(results: Sequence[Result]) -> tuple[Features, Matrix | None]:
@@ -188,20 +188,26 @@ def joined(results: Sequence[Result]) -> tuple[Features, Matrix | None]:
     return Features.join(parts), np.concatenate(boxes) if len(boxes) == len(parts) else None
 
 
-def task_for(source: Any) -> Task | str:
-    """The task of encoding a host's picture, or why it cannot be read. The host may reuse or close it afterwards."""
+def task_for(source: Any, *, describe: bool = False, gps: bool = False) -> Task | str:
+    """The task of encoding a host's picture, or why it cannot be read. The host may reuse or close it afterwards.
+
+    Only a picture that comes from a file can be described.
+    """
     from PIL.Image import Image
 
     from mimsi_index.images.formats import bytes_of, check_size
     from mimsi_index.images.quiet import reading
 
     if isinstance(source, str | os.PathLike):
-        return Task(Path(source))
+        return Task(Path(source), describe=describe, gps=gps)
     try:
         with reading("It"):
             if isinstance(source, Image):
                 check_size(*source.size)
-            return Task(source.copy() if isinstance(source, Image | np.ndarray) else bytes_of(source))
+                return Task(source.copy(), describe=describe and source.format is not None, gps=gps)
+            if isinstance(source, np.ndarray):
+                return Task(source.copy())
+            return Task(bytes_of(source), describe=describe, gps=gps)
     except UnreadableImage as error:
         return str(error)
 

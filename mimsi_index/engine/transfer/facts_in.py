@@ -96,7 +96,7 @@ def _read_images(view: View, export: archive.Reader, part: str) -> list[int]:
             _require(fits, "the regions do not match the images")
         catalog.put_features(view, [line["number"] for line in present], Features(vectors, bags), boxes)
     if files := {row: record for row, record in records.items() if record.paths or record.digest}:
-        paths.enter(view, files)
+        catalog.put_records(view, paths.enter(view, files))
     return list(records)
 
 

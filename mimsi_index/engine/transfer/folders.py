@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mimsi_index.engine.catalog import catalog, identity, tiles
+from mimsi_index.engine.catalog import catalog, identity
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.transfer import matching
@@ -19,6 +19,7 @@ from mimsi_index.formats.statements import Match, Statement, is_marked
 from mimsi_index.images.folders import walk
 from mimsi_index.results import Progress
 from mimsi_index.store.ledger import PICTURES, SCENES, SEPARATOR, Ledger, as_folder
+from mimsi_index.store.scenes import Scenes
 
 
 def classes(view: View, folder: Path) -> Iterator[Statement]:
@@ -26,7 +27,7 @@ def classes(view: View, folder: Path) -> Iterator[Statement]:
     root = identity.canonical(folder)
     named: list[tuple[bytes, Match]] = list(_indexed(view, root).items())
     for path, entry in Ledger(view.txn, SCENES).at_or_under(root).items():
-        named += [(path, row) for row in tiles.placed(view, entry[1]).values()]
+        named += [(path, row) for row in Scenes(view.txn).tiles(entry[1]).values()]
     known = {path for path, _ in named}
     found = sorted(path for listing in walk([root]) for path in listing.files if path not in known)
     named += [(path, _copied(view, path)) for path in found]

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import stat
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ from mimsi_index import Index, InvalidInput, NotFound, UnreadableImage
 from mimsi_index.engine.catalog import identity
 from tests.collection import ColorEncoder, picture
 from tests.folders import CountingEncoder, counts, write_pictures
+from tests.images.test_decoding import exif_with, saved
 
 CLASSIC = ("--encoder", "classic", "--features", "paper2")
 
@@ -238,7 +240,7 @@ def test_every_kind_of_picture_in_memory_gives_the_same_vector(index, tmp_path):
         index.add_images(name, source)
     assert (report.ids, counts(report)) == (list("01234"), {"added": 5})
     assert (index.vectors(range(9)) == index.vectors(0)).all()
-    assert (index.get(4).paths, index.get(4).metadata) == ([], {"album": "zoo"})
+    assert (index.get(4).paths, index.get(4).metadata) == ([], {"album": "zoo", "photo.width": 96, "photo.height": 64})
 
 
 def test_a_generator_may_reuse_its_picture(index):
@@ -326,3 +328,41 @@ from mimsi_index import Index
 assert pathlib.Path(sys.argv[2]) in Index.open(sys.argv[1]) and "PIL" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script, tmp_path / "i.mimsi", photos[1]], check=True)
+
+
+def test_an_upload_has_its_photo_metadata_and_a_position_only_on_request(index):
+    exif = exif_with(Model="X100", DateTime="2024:06:11 09:00:00")
+    exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (10.0, 30.0, 0.0), 3: "E", 4: (20.0, 0.0, 0.0)}
+    upload = saved(picture("red", 1), "JPEG", exif=exif)
+    index.add_images(["bytes", "file", "opened"], [upload, io.BytesIO(upload), Image.open(io.BytesIO(upload))])
+    assert index.ids({"photo.time": "2024-06", "photo.latitude": None}) == ["bytes", "file", "opened"]
+    index.add_images("bytes", upload, {"photo.camera": "mine", "owner": "ana"}, gps=True)
+    assert index.ids({"photo.latitude": 10.5, "photo.camera": "mine"}) == ["bytes"]
+    index.add_images("bytes", np.asarray(picture("blue", 2)))
+    assert index.get("bytes").metadata == {"owner": "ana"}
+
+
+def test_films_and_unsupported_pictures_are_named(tmp_path, index):
+    folder = write_pictures(tmp_path / "mixed", 1)[0].parent
+    film = b"\0\0\0\x18ftypisom" + bytes(64)
+    left_out = {"a.MOV": film, "b.webm": b"", "download": film, "c.jxl": b"", "d.bin": b"\xff\x0a\0", "e.CR3": b""}
+    for name, content in (left_out | {"notes.txt": b"Good morning", "song": b"\0\0\0\x18ftypM4A "}).items():
+        (folder / name).write_bytes(content)
+    reasons = {path.name: reason for path, reason in index.add(folder).skipped}
+    assert reasons.keys() == left_out.keys()
+    assert "film" in reasons["download"] and "RAW" in reasons["e.CR3"]
+
+
+def test_subfolders_are_read_where_inodes_have_no_numbers(tmp_path, index, monkeypatch):
+    for number, name in enumerate(["a", "a/b", "c"]):
+        write_pictures(tmp_path / "drive" / name, 1, number)
+    (tmp_path / "drive/a/link").symlink_to(tmp_path / "drive/c")
+    real_stat = os.stat
+
+    def without_inode(path, **options):
+        status = real_stat(path, **options)
+        is_on_drive = not isinstance(path, int) and b"drive" in os.fsencode(path) and stat.S_ISDIR(status.st_mode)
+        return os.stat_result((status[0], 0, *status[2:])) if is_on_drive else status
+
+    monkeypatch.setattr(os, "stat", without_inode)
+    assert [len(index.get(name).paths) for name in index.add(tmp_path / "drive").ids] == [1, 1, 1]

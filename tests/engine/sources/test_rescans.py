@@ -14,6 +14,7 @@ from mimsi_index.store import Table
 from mimsi_index.store.ledger import PICTURES, Entry, Ledger
 from tests.collection import picture
 from tests.folders import Library, counts, stored_bytes, write_pictures
+from tests.images.test_decoding import xmp
 
 
 @pytest.fixture
@@ -275,3 +276,20 @@ def test_the_ledger_of_a_large_folder_grows_and_empties(library):
         assert ledger.at_or_under(b"/big").keys() == (entries | others).keys() - {b"/big2/a.jpg"}
         ledger.put(dict.fromkeys(entries | others))
         assert dict(view.txn.scan(Table.FOLDERS)) == before
+
+
+@pytest.mark.parametrize("name", ["p000.jpg.xmp", "p000.xmp"])
+def test_a_rescan_follows_the_capture_time_in_a_sidecar(library, name):
+    for time in "2020-05-01T10:00:00", "2020-05-01T11:30:00":
+        (library.folder / name).write_bytes(xmp(f'exif:DateTimeOriginal="{time}"') + b" " * int(time[14:16]))
+        assert counts(library.rescan()) == {"unchanged": 6} and not library.encoded
+        assert library.index.ids({"photo.time": time}) == library.ids[:1]
+    (library.folder / name).write_bytes(b"<damaged")
+    assert counts(library.rescan(library.paths[0])) == {"unchanged": 1}
+
+
+def test_a_new_picture_takes_its_time_from_its_sidecar(library):
+    (path,) = write_pictures(library.folder, 1, 9)
+    path.with_suffix(".XMP").write_bytes(xmp('ps:DateCreated="2020-05-01T10:00:00+02:00"'))
+    metadata = library.index.get(library.rescan(path).ids[0]).metadata
+    assert (metadata["photo.time"], metadata["photo.utc_offset"]) == ("2020-05-01T10:00:00", "+02:00")

@@ -193,7 +193,7 @@ def test_entered_records_are_refs_and_need_no_encoding(index, scene, encoder, tm
         with copy._engine.write() as view:
             rows = catalog.register(view, records)
             catalog.put_features(view, rows, features)
-            paths.enter(view, dict(zip(rows, records, strict=True)))
+            catalog.put_records(view, paths.enter(view, dict(zip(rows, records, strict=True))))
         assert (copy.get(photos[0]).id, copy.tiles(scene)) == (index.get(photos[0]).id, index.tiles(scene))
         for tiles in None, TILING:
             assert copy.add(scene, tiles=tiles).unchanged == TILES
@@ -209,3 +209,17 @@ def test_the_commands(mimsi, scene, tmp_path):
     first = mimsi("tiles", place, scene).stdout.split()[:1]
     assert mimsi("tiles", place, scene, "--at", "500010,3999990", "--on-map").stdout.split() == first
     assert "not 2 numbers" in mimsi("tiles", place, scene, "--at", "5", code=2).stderr
+
+
+@pytest.mark.parametrize("mask_comes_later", [False, True])
+def test_a_mask_beside_a_scene_leaves_tiles_out(tmp_path, index, mask_comes_later):
+    scene = tmp_path / "masked.tif"
+    tifffile.imwrite(scene, np.random.default_rng(0).integers(1, 256, (64, 128, 3), np.uint8))
+    if mask_comes_later:
+        assert index.add(scene, tiles=Tiling(32, overlap=0)).added == 8
+    valid = np.zeros((64, 128), np.uint8)
+    valid[:, 64:] = 255
+    tifffile.imwrite(tmp_path / "masked.tif.msk", valid, compression="deflate", tile=(32, 32))
+    index.add(scene, tiles=None if mask_comes_later else Tiling(32, overlap=0))
+    assert [index.get(tile).window[0] for tile in index.tiles(scene)] == [64, 96, 64, 96]
+    assert counts(index.add(scene)) == {"unchanged": 4}

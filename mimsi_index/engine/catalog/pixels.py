@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, cast
 
 from mimsi_index import images
-from mimsi_index.engine.catalog import catalog, identity
-from mimsi_index.engine.catalog.tiles import Look, Window
+from mimsi_index.engine.catalog import identity
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.errors import InvalidInput, NotFound
+from mimsi_index.images.tiling import Tiling
 from mimsi_index.results import Box
 from mimsi_index.store import ImageRecord
+from mimsi_index.store.scenes import Rendering, Window
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from mimsi_index.images.scenes import Scene
-    from mimsi_index.images.tiling import Tiling
 
 # Each handle's latest scene that can only be decoded whole, which takes too long to repeat for every tile.
 _decoded: weakref.WeakKeyDictionary[Engine, tuple[bytes | None, Scene]] = weakref.WeakKeyDictionary()
@@ -34,20 +33,20 @@ def overview(engine: Engine, record: ImageRecord, side: int, box: Box | None = N
     """A thumbnail of the whole scene that a tile is cut from."""
     if record.scene is None:
         raise InvalidInput(f"The image {record.id!r} is not a tile, so it has no scene. Leave out scene=.")
-    with scene_of(engine, record) as (scene, look):
-        return images.thumbnail(scene.overview(2 * side, look.value_range), side, box=box)
+    with scene_of(engine, record) as (scene, rendering):
+        return images.thumbnail(scene.overview(2 * side, rendering.value_range), side, box=box)
 
 
 def source(engine: Engine, record: ImageRecord, *, edited: bool = True) -> images.Source:
     """Never another picture that has taken the image's path; its own file after an edit only if `edited`."""
     if record.scene is not None:
-        with scene_of(engine, record) as (scene, look):
-            return scene.picture(cast(Window, record.window), look.value_range)
+        with scene_of(engine, record) as (scene, rendering):
+            return scene.picture(cast(Window, record.window), rendering.value_range)
     path = _holding(record.paths, record.digest)
     if path is None and edited:
         path = next((path for path in record.paths if identity.shows(path, record.fingerprint)), None)
     if path is not None:
-        return catalog.as_path(path)
+        return identity.as_path(path)
     if engine.options.loader is None:
         raise _unreachable(record)
     try:
@@ -60,35 +59,40 @@ def source(engine: Engine, record: ImageRecord, *, edited: bool = True) -> image
 
 
 @contextmanager
-def scene_of(engine: Engine, tile: ImageRecord) -> Iterator[tuple[Scene, Look]]:
+def scene_of(engine: Engine, tile: ImageRecord) -> Iterator[tuple[Scene, Rendering]]:
     """The scene of a tile, as it was when the tile was encoded."""
-    look = Look.unpack(cast(bytes, tile.fingerprint))
-    path = _holding(tile.paths, look.digest)
+    rendering = Rendering.unpack(cast(bytes, tile.fingerprint))
+    path = _holding(tile.paths, rendering.digest)
     if path is None:
         raise _unreachable(tile)
     packed, scene = _decoded.get(engine, (None, None))
     if scene is not None and packed == tile.fingerprint:
-        yield scene, look
+        yield scene, rendering
         return
     left, _, right, _ = cast(Window, tile.window)
-    with opened(path, look.tiling(right - left)) as scene:
+    with opened(path, tiling_of(rendering, right - left)) as scene:
         if scene.in_memory:
             _decoded[engine] = tile.fingerprint, scene
-        yield scene, look
+        yield scene, rendering
+
+
+def tiling_of(rendering: Rendering, size: int, overlap: float = 0) -> Tiling:
+    return Tiling(size, overlap, rendering.bands, rendering.nodata)
 
 
 @contextmanager
 def opened(path: bytes, tiling: Tiling, name: str | None = None) -> Iterator[Scene]:
-    """`name` is what an error calls the scene."""
-    from mimsi_index.images.formats import printable
+    """A scene, with the mask that GDAL may have written beside it. `name` is what an error calls the scene."""
     from mimsi_index.images.quiet import reading
     from mimsi_index.images.scenes import Scene
 
-    name = name or printable(os.fsdecode(path))
-    with reading(name):
-        stream = catalog.as_path(path).open("rb")
-    with stream:
-        yield Scene(stream, name, tiling)
+    name = name or identity.printable(path)
+    masks = [path + ending for ending in (b".msk", b".MSK") if identity.stamp_at(path + ending)]
+    with ExitStack() as files:
+        with reading(name):
+            stream = files.enter_context(identity.as_path(path).open("rb"))
+            mask = files.enter_context(identity.as_path(masks[0]).open("rb")) if masks else None
+        yield Scene(stream, name, tiling, mask)
 
 
 def _holding(paths: list[bytes], digest: bytes | None) -> bytes | None:
@@ -96,10 +100,8 @@ def _holding(paths: list[bytes], digest: bytes | None) -> bytes | None:
 
 
 def _unreachable(record: ImageRecord) -> NotFound:
-    from mimsi_index.images.formats import printable
-
     if record.paths:
-        path = printable(os.fsdecode(record.paths[0]))
+        path = identity.printable(record.paths[0])
         return NotFound(f"{path} is missing or has changed since it was added. Add its folder again.")
     if record.digest is not None:
         return NotFound(f"Another picture has taken the path of {record.id!r}. Add the folder that holds it now.")
