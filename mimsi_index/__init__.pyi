@@ -3,7 +3,6 @@ from .encoders.protocol import CenteredTextEncoder as CenteredTextEncoder
 from .encoders.protocol import Encoder as Encoder
 from .encoders.protocol import Encoding as Encoding
 from .encoders.protocol import TextEncoder as TextEncoder
-from .engine.judgments.definition import ClusterSettings as ClusterSettings
 from .errors import Busy as Busy
 from .errors import Damaged as Damaged
 from .errors import InvalidInput as InvalidInput
@@ -15,8 +14,8 @@ from .errors import UnreadableImage as UnreadableImage
 from .formats.raster import ClassRaster as ClassRaster
 from .images.tiling import Tiling as Tiling
 from .index import Index as Index
-from .interface.prototypes import Prototype as Prototype
 from .results import AddReport as AddReport
+from .results import ClusterSettings as ClusterSettings
 from .results import Concept as Concept
 from .results import Evaluation as Evaluation
 from .results import Explanation as Explanation
@@ -28,6 +27,7 @@ from .results import Influence as Influence
 from .results import Info as Info
 from .results import Judgment as Judgment
 from .results import LabelReport as LabelReport
+from .results import Prototype as Prototype
 from .results import Receipt as Receipt
 from .results import ReencodeReport as ReencodeReport
 from .results import SidecarReport as SidecarReport

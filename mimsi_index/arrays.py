@@ -78,6 +78,11 @@ class Bags:
     def sizes(self) -> Rows:
         return self.offsets[1:] - self.offsets[:-1]
 
+    def argmax(self, values: Vector) -> Rows:
+        """The place in each bag of the largest of one value a region."""
+        order = np.lexsort((-values, np.repeat(np.arange(len(self)), self.sizes)))
+        return order[self.offsets[:-1]] - self.offsets[:-1]
+
     def take(self, positions: Rows) -> Bags:
         sizes = self.offsets[positions + 1] - self.offsets[positions]
         offsets = offsets_of(sizes)
@@ -117,3 +122,20 @@ class Links:
 
     neighbors: Rows
     weights: Matrix
+
+
+def overlaps(boxes: Matrix, box: Sequence[float]) -> Vector:
+    """The intersection over union of (n, 4) boxes with one box."""
+    sides = np.minimum(boxes[:, 2:], box[2:]) - np.maximum(boxes[:, :2], box[:2])
+    shared = sides.clip(0).prod(1)
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(1) + (box[2] - box[0]) * (box[3] - box[1])
+    return shared / (areas - shared)
+
+
+@dataclass(frozen=True)
+class TextVector:
+    """A text and its (d,) vector. If `centered`, the encoder's neutral text has been taken off."""
+
+    text: str
+    vector: Vector
+    centered: bool

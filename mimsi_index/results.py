@@ -122,7 +122,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Judgment:
-    """The answer that stands for an image, with the user, time and receipt of the latest vote for it."""
+    """The current answer for an image, with the user, time and receipt of the latest vote for it."""
 
     id: str
     relevant: bool
@@ -131,7 +131,7 @@ class Judgment:
     receipt: int
     region: Box | None = None
     implied: bool = False  # a negative that follows from `complete=`
-    removed: bool = False  # the image is out of the index; the answer waits for its return
+    removed: bool = False  # the image has left the index, but its answer goes on teaching
 
 
 @dataclass(frozen=True)
@@ -168,6 +168,32 @@ class Explanation:
     region: Box | None
     influences: list[Influence]
     text_weight: float = 0.0
+
+
+@dataclass(frozen=True)
+class Prototype:
+    """The region that best stands for a concept: its image, its box (None if it has no outline) and its vector.
+
+    For `method="lnp"`, `alpha` is the weight in use for the whole-image graph; the prototype graph has the rest.
+    """
+
+    concept: str
+    id: str
+    path: Path | None
+    box: Box | None
+    vector: Vector
+    alpha: float | None = None
+
+
+@dataclass(frozen=True)
+class ClusterSettings:
+    """How a set learns. `correct`, `move` and `reweight` switch the three parts of the second paper's feedback."""
+
+    method: Literal["auto", "cm"] = "auto"
+    measure: str = "cm"
+    correct: bool = True
+    move: bool = True
+    reweight: bool = True
 
 
 @dataclass(frozen=True)

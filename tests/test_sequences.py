@@ -18,6 +18,7 @@ class Model:
 
     def __init__(self):
         self.places = {}  # id -> the place in the collection whose vectors it has now
+        self.removed = {}  # the same for removed images, which go on teaching
         self.log = {}  # receipt -> (concept, user, {id: True, False or None}) or the receipt it undoes
 
     def stands(self, receipt):
@@ -58,7 +59,7 @@ def step(index, model, collection, chance):
         model.places |= places
     elif action == "remove":
         for image in (images := chance.sample(present, chance.choice([1, 3]))):
-            del model.places[image]
+            model.removed[image] = model.places.pop(image)
         index.remove(images)
     elif action == "judge":
         concept, user = chance.choice(CONCEPTS), chance.choice(USERS)
@@ -102,13 +103,15 @@ def test_guarantees_hold_and_a_refresh_equals_a_fresh_build(tmp_path, seed):
     used.refresh()
     assert used.verify() == []
     with Index.create(tmp_path / "fresh", encoder="vectors") as fresh:
-        add(fresh, collection, dict(sorted(model.places.items())))
-        for concept in CONCEPTS:
-            verdicts = {image: own for image, own in model.verdicts(concept).items() if image in model.places}
-            if verdicts:
-                fresh.feedback(
-                    concept, *([image for image, own in verdicts.items() if own is kind] for kind in (True, False))
-                )
-                np.testing.assert_allclose(used.scores(concept, images), fresh.scores(concept, images), atol=2e-3)
+        add(fresh, collection, dict(sorted((model.removed | model.places).items())))
+        taught = {concept: verdicts for concept in CONCEPTS if (verdicts := model.verdicts(concept))}
+        for concept, verdicts in taught.items():
+            fresh.feedback(
+                concept, *([image for image, own in verdicts.items() if own is kind] for kind in (True, False))
+            )
+        fresh.remove(model.removed.keys() - model.places.keys())
+        fresh.refresh()
+        for concept in taught:
+            np.testing.assert_allclose(used.scores(concept, images), fresh.scores(concept, images), atol=2e-3)
     for handle in handles:
         handle.close()

@@ -48,6 +48,8 @@ def image_id(value: object) -> str:
     if type(value) is str and value.isascii() and 0 < len(value) <= MAX_ID_BYTES:
         return value
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        if abs(int(value)) >= 10 ** (MAX_ID_BYTES - 1):
+            raise InvalidInput(f"An id takes 1 to {MAX_ID_BYTES} bytes, but this number has more digits.")
         return str(value)
     checked = text(value, "An id")
     if not 0 < len(checked.encode()) <= MAX_ID_BYTES:

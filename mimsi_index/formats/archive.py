@@ -21,7 +21,7 @@ from mimsi_index.errors import Damaged, InvalidInput
 from mimsi_index.formats import drafts, tables
 
 FORMAT = "mimsi-index export"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 
 # An export unpacks to a few times its size. These bounds keep a small file from taking much memory or time.
@@ -81,8 +81,13 @@ class Reader:
     def array(self, name: str) -> NDArray[Any]:
         return _array(self._content(name, self._largest_piece(name)))
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._members.NameToInfo
+    @property
+    def version(self) -> int:
+        return int(self.manifest["version"])
+
+    def __len__(self) -> int:
+        """The number of members."""
+        return len(self._members.infolist())
 
     def _largest_piece(self, name: str) -> int:
         return _SLACK_BYTES + _PIECE_RATIO * self._members.getinfo(name).compress_size
@@ -113,7 +118,7 @@ def reading(path: Path) -> Iterator[Reader]:
         with as_damage(path):
             members = zipfile.ZipFile(file)
             reader = Reader(members, path.stat().st_size) if MANIFEST in members.namelist() else None
-            version = int(reader.manifest["version"]) if reader and reader.manifest.get("format") == FORMAT else None
+            version = reader.version if reader is not None and reader.manifest.get("format") == FORMAT else None
         if reader is None or version is None:
             raise InvalidInput(f"{path.name} has no manifest, so it is damaged or is not an export of an index.")
         if version > VERSION:

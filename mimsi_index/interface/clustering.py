@@ -1,15 +1,16 @@
-"""Creating, finding and deleting cluster sets. Their code loads on first use, so that other programs start sooner."""
+"""Creating, finding and deleting cluster sets."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+from mimsi_index.cluster_set import ClusterSet
+from mimsi_index.engine.judgments.subjects import CLUSTER_SET
+from mimsi_index.engine.queries.clusters import listing
+from mimsi_index.engine.teaching import classes, concepts, erasure
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Receipt, Refs
-
-if TYPE_CHECKING:
-    from mimsi_index.cluster_set import ClusterSet
 
 
 class Clustering(Handle):
@@ -30,36 +31,24 @@ class Clustering(Handle):
         `method` is "auto", the default learner, or "cm", the second paper's. `measure` and the switches for
         long-term correction, centre movement and re-weighting belong to "cm": given without a method, they choose it.
         """
-        from mimsi_index.cluster_set import ClusterSet
-        from mimsi_index.engine.methods import assignment
-        from mimsi_index.engine.teaching import editing
-
         settings = {"method": method, "measure": measure, "correct": correct, "move": move, "reweight": reweight}
-        with self._engine.write() as view:
-            number = editing.create(view, name, seeds, settings, user)
-        assignment.advance(self._engine, number)
-        return ClusterSet(self, number)
+        return self._cluster_set(classes.create(self._engine, name, seeds, settings, user))
 
     def clusters(self, name: str) -> ClusterSet:
         """The cluster set of that name."""
-        from mimsi_index.cluster_set import ClusterSet
-        from mimsi_index.engine.judgments import definition
-
-        with self._engine.read() as view:
-            return ClusterSet(self, definition.get(view, name).subject.number)
+        return self._cluster_set(listing.number_of(self._engine, name))
 
     def cluster_sets(self) -> list[ClusterSet]:
         """Every cluster set, oldest first."""
-        from mimsi_index.cluster_set import ClusterSet
-        from mimsi_index.engine.judgments import definition
-
-        with self._engine.read() as view:
-            return [ClusterSet(self, own.subject.number) for own in definition.every(view)]
+        return list(map(self._cluster_set, listing.numbers(self._engine)))
 
     def delete_clusters(self, name: str, *, user: str | None = None) -> Receipt:
         """Delete a cluster set. Its answers stay in the log, so that this can be undone."""
-        from mimsi_index.engine.judgments import definition
-        from mimsi_index.engine.teaching import editing
+        return concepts.delete(self._engine, CLUSTER_SET, name, user)
 
-        with self._engine.write() as view:
-            return editing.delete(view, definition.get(view, name), user)
+    def forget_clusters(self, name: str) -> None:
+        """Erase a cluster set, with its classes and answers, for good, as `forget_concept` erases a concept."""
+        erasure.forget_name(self._engine, CLUSTER_SET, name)
+
+    def _cluster_set(self, number: int) -> ClusterSet:
+        return ClusterSet(self._engine, number, self._shown)

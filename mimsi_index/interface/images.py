@@ -6,18 +6,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from mimsi_index.arrays import Matrix
-from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog
-from mimsi_index.engine.catalog.refs import find, rows
-from mimsi_index.engine.queries import filters
+from mimsi_index.engine.queries import images
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.sources import ingest
 from mimsi_index.engine.teaching import erasure
-from mimsi_index.errors import InvalidInput
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import AddReport, IndexedImage, Ref, Refs, Where
 
@@ -38,50 +34,40 @@ class Images(Handle):
     ) -> AddReport:
         """Add images by their (n, d) vectors.
 
-        `bags` has one (regions, d') array an image, and `boxes` one (regions, 4) array that outlines its regions.
-        `metadata` is one mapping for all, or one an image. A known id gets the new vectors and keeps its judgments.
+        `bags` holds one (regions, d') array for each image, and `boxes` one (regions, 4) array with their outlines.
+        `metadata` is one mapping for all, or one for each. A known id gets the new vectors and keeps its judgments.
         """
         return ingest.add_vectors(self._engine, ids, vectors, bags, boxes, metadata, on_existing)
 
     def bulk(self) -> AbstractContextManager[None]:
-        """A block for many adds: each is committed and searchable at once, but the graph is built once, at the end."""
+        """A `with` block for many adds. Each is committed and searchable at once, but the graph is built at the end."""
         return upkeep.deferred(self._engine)
 
     def get(self, ref: Ref) -> IndexedImage:
         """An image's id, paths, metadata, global vector and bag."""
-        with self._engine.read() as view:
-            return catalog.get(view, ref)
+        return catalog.get(self._engine, ref)
 
     def ids(self, where: Where | None = None, *, limit: int | None = None) -> list[str]:
         """The ids of the images that pass a filter, in the order they were first added."""
-        with self._engine.read() as view:
-            allowed = filters.allowed(view, where)
-            found = np.flatnonzero(view.live if allowed is None else allowed)
-            return view.ids(found if limit is None else found[: checks.count(limit, "limit")])
+        return images.ids(self._engine, where, limit)
 
     def vectors(self, refs: Refs) -> Matrix:
         """The (n, d) global vectors. Under "cosine" they have unit length and float16 precision."""
-        with self._engine.read() as view:
-            return view.txn.vectors(rows(view, refs))
+        return images.vectors(self._engine, refs)
 
     def update(self, refs: Refs, metadata: Metadata) -> None:
-        """Merge one mapping, or one an image, into the images' metadata. A value of None deletes its name."""
-        with self._engine.write() as view:
-            catalog.update(view, refs, metadata)
+        """Merge metadata into that of the images: one mapping for all, or one for each. None deletes a field."""
+        catalog.update(self._engine, refs, metadata)
 
     def remove(self, refs: Refs, purge: bool = False) -> None:
-        """Take images out. They keep their ids and judgments and can return, unless `purge` erases those too."""
-        with self._engine.write() as view:
-            (erasure.purge if purge else catalog.remove)(view, rows(view, refs, removed=purge))
-        upkeep.after_write(self._engine)
+        """Take images out of all results. Their answers go on teaching, and they can be added again.
+
+        `purge` erases the images and their answers for good.
+        """
+        erasure.remove(self._engine, refs, purge)
 
     def __len__(self) -> int:
-        with self._engine.read() as view:
-            return view.header.count
+        return images.count(self._engine)
 
     def __contains__(self, ref: Ref) -> bool:
-        with self._engine.read() as view:
-            try:
-                return find(view, ref) is not None
-            except InvalidInput:  # nothing that cannot be an id is in the index
-                return False
+        return images.contains(self._engine, ref)

@@ -20,7 +20,7 @@ class Maintenance(Handle):
 
     def warm(self, *, models: bool = True) -> None:
         """Do now what first calls would: load the models and the search files, and advance stale scores."""
-        maintenance.warm(self._engine, models=models)
+        maintenance.warm(self._engine, load_models=models)
 
     def verify(self) -> list[str]:
         """Check every stored byte. Returns the problems found, so an empty list means a sound index.

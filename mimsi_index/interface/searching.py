@@ -56,5 +56,4 @@ class Searching(Handle):
             measure,
             within,
         )
-        with self._engine.read() as view:
-            return self._shown(search.search(view, query))
+        return self._shown(search.search(self._engine, query))

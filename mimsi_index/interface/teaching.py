@@ -6,8 +6,9 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
-from mimsi_index.engine.judgments import log, subjects
-from mimsi_index.engine.teaching import concepts, erasure, teaching
+from mimsi_index.engine.judgments.subjects import CONCEPT
+from mimsi_index.engine.queries import history
+from mimsi_index.engine.teaching import answers, concepts, erasure, undo
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import Box, Concept, Judgment, Receipt, Ref, Refs
 
@@ -29,7 +30,7 @@ class Teaching(Handle):
         `clear` withdraws this user's earlier answers. `regions` gives the box that an answer is about.
         A concept that this creates is hidden: it stays out of `annotate` and of exports.
         """
-        return teaching.feedback(self._engine, concept, like, relevant, irrelevant, clear, regions, user)
+        return answers.feedback(self._engine, concept, like, relevant, irrelevant, clear, regions, user)
 
     def label(
         self,
@@ -40,14 +41,14 @@ class Teaching(Handle):
     ) -> Receipt:
         """Tag many images under one receipt. Each ref maps to a name, to names, or to {name: True or False}.
 
-        `complete` lists concepts that the images do not show unless they are given; True means those in this call.
+        A yes makes a remembered search a tag, unless someone hid it with `define`. `complete` lists concepts for
+        which every listed image without that tag gets an implied no; True means all concepts in this call.
         """
-        return teaching.label(self._engine, labels, complete, user)
+        return answers.label(self._engine, labels, complete, user)
 
     def judgments(self, concept: str | None = None, *, like: Ref | None = None) -> list[Judgment]:
-        """The answer that stands for each judged image, oldest first."""
-        with self._engine.read() as view:
-            return teaching.judgments(view, concept, like)
+        """The current answer for each judged image, oldest first. Where users disagree, it is that of the majority."""
+        return history.judgments(self._engine, concept, like)
 
     def history(
         self,
@@ -58,33 +59,30 @@ class Teaching(Handle):
         limit: int | None = None,
     ) -> list[Receipt]:
         """The receipts that match, oldest first; with `limit`, only the latest."""
-        with self._engine.read() as view:
-            return log.history(view, concept=concept, user=user, since=since, limit=limit)
+        return history.history(self._engine, concept, user, since, limit)
 
     def undo(self, receipt: int | Receipt | None = None, *, user: str | None = None) -> Receipt:
         """Undo a receipt or, without one, the user's latest. An undo is a receipt too, and can be undone."""
-        with self._engine.write() as view:
-            return log.undo(view, receipt, user)
+        return undo.undo(self._engine, receipt, user)
 
     def undo_user(self, whose: str, since: datetime | None = None, *, user: str | None = None) -> Receipt:
-        """Undo everything that one user did, or did from a time on, under one receipt."""
-        with self._engine.write() as view:
-            return log.undo_user(view, whose, since, user)
+        """Undo everything that the user `whose` did, or only what they did from `since` on, under one receipt."""
+        return undo.undo_user(self._engine, whose, since, user)
 
     def forget(self, user: str) -> int:
         """Erase a user's name and answers for good. Returns how many receipts they had. Follow with `compact`."""
-        with self._engine.write() as view:
-            return erasure.forget(view, user)
+        return erasure.forget_user(self._engine, user)
 
     def forget_concept(self, name: str) -> None:
-        """Erase a concept or a remembered search phrase, and its answers, for good. Follow with `compact`."""
-        with self._engine.write() as view:
-            erasure.purge_subject(view, subjects.CONCEPT, name)
+        """Erase a tag or search phrase and its answers for good, even if it was undone or deleted.
+
+        If it was renamed or merged, only the name is erased. Call `compact` afterwards to wipe it from the disk.
+        """
+        erasure.forget_name(self._engine, CONCEPT, name)
 
     def concepts(self, *, hidden: bool = False) -> list[Concept]:
-        """The tags by name and, if `hidden`, the remembered queries too."""
-        with self._engine.read() as view:
-            return concepts.listing(view, hidden)
+        """The tags, sorted by name. With `hidden`, the remembered searches and hidden tags too."""
+        return history.concepts(self._engine, hidden)
 
     def define(
         self,
@@ -97,8 +95,9 @@ class Teaching(Handle):
         alpha: float | Literal["auto"] | None = None,
         user: str | None = None,
     ) -> Receipt:
-        """Create a tag, or change a concept's settings. What is left at None stays as it is.
+        """Create a tag, or change a concept's settings. Settings left at None do not change.
 
+        Only `hidden=False` makes a tag of a hidden concept.
         `prompt` is the text to search by in place of the name. `threshold` is the score from which `annotate`
         gives the tag. `alpha` weighs the two graphs of `method="lnp"`.
         """
@@ -110,10 +109,8 @@ class Teaching(Handle):
 
     def merge(self, name: str, into: str, *, user: str | None = None) -> Receipt:
         """Move a concept's answers into another, and delete it."""
-        with self._engine.write() as view:
-            return concepts.merge(view, name, into, user)
+        return concepts.merge(self._engine, name, into, user)
 
     def delete(self, name: str, *, user: str | None = None) -> Receipt:
         """Delete a concept. Its answers stay in the log, so that this can be undone."""
-        with self._engine.write() as view:
-            return concepts.delete(view, subjects.CONCEPT, name, user)
+        return concepts.delete(self._engine, CONCEPT, name, user)

@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Matrix, Rows, Vector
+from mimsi_index.arrays import Mask, Matrix, Rows, TextVector, Vector
 from mimsi_index.learn import calibration, naming
 from mimsi_index.learn.calibration import Calibration, logistic
 from mimsi_index.learn.kernel import cosines, kernel, of_cosines, ridge_inverse
-from mimsi_index.learn.naming import Name, Reading
+from mimsi_index.learn.naming import Reading
 from mimsi_index.learn.space import Space, linear_scores
 
 FEW = 16  # below this many answers, unjudged images help: as stand-in examples, and through the graph
@@ -58,7 +58,7 @@ class Fit:
     prior: Calibration
 
 
-def fit(space: Space, judged: Matrix, labels: Mask, names: Sequence[Name | None], search: Search) -> list[Fit]:
+def fit(space: Space, judged: Matrix, labels: Mask, names: Sequence[TextVector | None], search: Search) -> list[Fit]:
     """One model for each of c concepts that were judged on the same n embedded images; n may be 0.
 
     Takes (n, c) labels. Costs O(n^3 + n^2 (D + c)), and a search or two a concept while n < FEW.

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Vector, unit
+from mimsi_index.arrays import Mask, TextVector, Vector, unit
 from mimsi_index.learn.calibration import logistic
 from mimsi_index.learn.space import Space
 
@@ -18,15 +18,6 @@ _NUMBERED = re.compile(r"[^\W\d]*[ #-]?\d+")
 _WORD_ODDS, _NUMBERED_ODDS = 1.8, -3.0
 _WITNESS = 2.5  # the log odds that one yes adds for each unit of text score above the bar
 _BAR = 0.5
-
-
-@dataclass(frozen=True)
-class Name:
-    """A text and its (d,) vector. If `centered`, the encoder's neutral text has been taken off."""
-
-    text: str
-    vector: Vector
-    centered: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +34,7 @@ class Reading:
     odds: float  # that the name means something, as a logarithm, before any answer
 
 
-def read(space: Space, name: Name) -> Reading:
+def read(space: Space, name: TextVector) -> Reading:
     """Without a neutral text there is no absolute zero, and scores are relative to the collection."""
     direction = unit(name.vector)
     direction /= np.float32(_COSINE_UNIT if name.centered else np.clip(space.spread(direction), *_SPREADS))

@@ -9,7 +9,6 @@ from mimsi_index.store.records import (
     LogRecord,
     SearchFile,
     Subject,
-    TextVector,
 )
 from mimsi_index.store.store import Store
 from mimsi_index.store.tables import Table
@@ -26,6 +25,5 @@ __all__ = [
     "Store",
     "Subject",
     "Table",
-    "TextVector",
     "Transaction",
 ]

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mimsi_index.arrays import Metric, Vector
+from mimsi_index.arrays import NO_ROWS, Metric, Rows
 
-FORMAT = 1
+FORMAT = 2
 LEARNED = 2  # raise it when the shape or meaning of any learned state changes: indexes then rebuild theirs
 NO, YES, CLEAR = range(3)
 
@@ -114,37 +114,75 @@ class ImageRecord:
     window: list[int] | None = None  # left, top, right, bottom in the scene's pixels
 
 
+@dataclass(frozen=True)
+class Settings:
+    """What people can set on a subject. The last four belong to cluster sets."""
+
+    name: str | None = None  # None: it was never renamed
+    hidden: bool | None = None  # None: a search phrase, which is private though nobody has hidden it
+    deleted: bool = False
+    merged_into: int | None = None
+    method: str = "auto"
+    prompt: str | None = None
+    threshold: float | None = None
+    alpha: float | None = None
+    measure: str = "cm"
+    correct: bool = True
+    move: bool = True
+    reweight: bool = True
+
+
+@dataclass
+class Entry:
+    """What one receipt said about one subject. A class is a pair of its label and its name."""
+
+    settings: dict[str, Any] = field(default_factory=dict)  # the fields of `Settings` that it changes
+    answers: NDArray[np.int32] | None = None  # (n, 3): row, class label (0 for a concept), YES | NO | CLEAR
+    boxes: list[list[float]] = field(default_factory=list)  # row, left, top, right, bottom
+    complete: bool = False  # the receipt's `implied` rows are negatives of this subject
+    absorbs: list[int] = field(default_factory=list)  # subjects that it merges into this one
+    added_classes: list[tuple[int, str]] = field(default_factory=list)
+    renamed_classes: list[tuple[int, str]] = field(default_factory=list)
+    removed_classes: list[int] = field(default_factory=list)
+
+    def answered(self) -> Rows:
+        """The rows that it gives a yes or a no."""
+        return NO_ROWS if self.answers is None else self.answers[self.answers[:, 2] != CLEAR, 0]
+
+
 @dataclass
 class Subject:
     """Something people judge images for: a concept, an example or a cluster set.
 
-    `settings` and `exists` are the fold of the subject's live entries.
+    The fields after `first_name` are what is left by applying the subject's entries that are not undone.
     """
 
     number: int
     kind: str
     first_name: str
-    settings: dict[str, Any] = field(default_factory=dict)
+    settings: Settings = field(default_factory=Settings)
+    absorbed: list[int] = field(default_factory=list)
+    classes: list[tuple[int, str]] = field(default_factory=list)
     exists: bool = True
     changed_at: int = 0
 
     @property
     def name(self) -> str:
-        return self.settings.get("name", self.first_name)
+        return self.settings.name or self.first_name
 
     @property
     def hidden(self) -> bool:
-        return self.settings.get("hidden", True)
+        return self.settings.hidden is not False
 
-
-@dataclass
-class Entry:
-    """What one receipt said about one subject."""
-
-    settings: dict[str, Any] = field(default_factory=dict)
-    answers: NDArray[np.int32] | None = None  # (n, 3): row, class (0 for a concept), YES | NO | CLEAR
-    boxes: list[list[float]] = field(default_factory=list)  # row, left, top, right, bottom
-    complete: bool = False  # the receipt's `implied` rows are negatives of this subject
+    def apply(self, entry: Entry) -> None:
+        self.settings = replace(self.settings, **entry.settings)
+        self.absorbed = self.absorbed + entry.absorbs
+        new_names = dict(entry.renamed_classes)
+        self.classes = [
+            (label, new_names.get(label, name))
+            for label, name in self.classes + entry.added_classes
+            if label not in entry.removed_classes
+        ]
 
 
 @dataclass
@@ -157,12 +195,3 @@ class LogRecord:
     subjects: list[int] = field(default_factory=list)
     undoes: list[int] = field(default_factory=list)
     implied: NDArray[np.int32] | None = None
-
-
-@dataclass(frozen=True)
-class TextVector:
-    """A text and its (d,) vector. If `centered`, the encoder's neutral text has been taken off."""
-
-    text: str
-    vector: Vector
-    centered: bool

@@ -11,9 +11,9 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, as_float32, offsets_of
+from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, TextVector, as_float32, offsets_of
 from mimsi_index.store import blocks, codec, tables
-from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, LogRecord, Subject, TextVector
+from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, LogRecord, Subject
 from mimsi_index.store.tables import FIRST_LEARNED, Column, Table
 from mimsi_index.store.typed import Bitmap, Entries, Journal, KeyValues, Learned, Lookup, Numbered, hashed
 

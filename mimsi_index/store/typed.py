@@ -75,13 +75,6 @@ class KeyValues:
         for key, value in self.scan(table, prefix, after + 1):
             yield int.from_bytes(key), codec.restore(kind, value)
 
-    def numbers_backwards(self, table: Table, prefix: tuple[int, ...]) -> Iterator[int]:
-        head, cursor = table.key(prefix), self._txn.cursor()
-        there = cursor.prev() if cursor.set_range(head + b"\xff") else cursor.last()
-        while there and (key := bytes(cursor.key())).startswith(head):
-            yield int.from_bytes(key[len(head) :])
-            there = cursor.prev()
-
     def clear(self, table: Table, prefix: Key = (), before: Key | None = None) -> None:
         self._clear(table.key(prefix), None if before is None else table.key(before))
 
@@ -135,9 +128,17 @@ class Numbered(Generic[V]):
     def items(self, after: int = 0) -> Iterator[tuple[int, V]]:
         return self._values.numbered(self._kind, self._table, self._prefix, after)
 
-    def numbers_backwards(self) -> Iterator[int]:
-        """The numbers in use, the highest first."""
-        return self._values.numbers_backwards(self._table, self._prefix)
+    def items_backwards(self, last: int) -> Iterator[tuple[int, V]]:
+        """From the number `last` down. It reads ever longer spans forwards, so a gap in the numbers costs little."""
+        span = 1
+        while last > 0:
+            after, found = max(last - span, 0), []
+            for item in self.items(after):
+                if item[0] > last:
+                    break
+                found.append(item)
+            yield from reversed(found)
+            last, span = after, 2 * span
 
     def clear(self) -> None:
         self._values.clear(self._table, self._prefix)
@@ -203,6 +204,9 @@ class Bitmap:
                 self._values.put(self._table, number, np.packbits(after).tobytes())
             changed += flipped
         return changed
+
+    def clear(self) -> None:
+        self._values.clear(self._table)
 
 
 class Learned:

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from mimsi_index.engine.judgments.standing import ClassAnswers, settle
 
 from mimsi_index.arrays import unit
-from mimsi_index.engine.judgments.standing import ClassAnswers, settle
 from mimsi_index.learn import classifier, spectral_embedding
 from mimsi_index.learn.spectral_embedding import SpectralEmbedding
 from mimsi_index.store.records import CLEAR, NO, YES

@@ -1,0 +1,1 @@
+"""The images as facts: their ids, paths, metadata and vectors."""

@@ -12,6 +12,7 @@ import numpy as np
 from mimsi_index.arrays import Bags, Features, Matrix, Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import refs
+from mimsi_index.engine.snapshots.engine import reads, writes
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.results import IndexedImage, Ref, Refs
@@ -83,7 +84,10 @@ def set_live(view: View, rows: Sequence[int], value: bool) -> None:
 
 
 def remove(view: View, rows: Rows) -> None:
-    """Take images out. Their records stay, without paths, so that they can return to their judgments."""
+    """Take images out. Their records stay, without paths, so that they can return to their judgments.
+
+    One that has been judged keeps its vectors too, and goes on teaching.
+    """
     header, unique = view.header, np.unique(rows).tolist()
     if not unique:
         return
@@ -95,11 +99,40 @@ def remove(view: View, rows: Rows) -> None:
     for record in records.values():
         record.paths = []
     put_records(view, records)
-    for encoder in filter(None, (header.encoder, header.next_encoder)):
-        view.txn.delete_features(encoder.slot, unique)
+    _delete_features(view, rows[~view.txn.judged.read(header.rows)[rows]])
     set_live(view, unique, False)
 
 
+def erase(view: View, rows: Rows) -> None:
+    """Leave nothing of removed images in the catalog."""
+    txn, records = view.txn, dict(zip(rows.tolist(), view.records(rows), strict=True))
+    if files := {row: record for row, record in records.items() if record.paths or record.digest}:
+        from mimsi_index.engine.catalog.paths import forget_paths
+
+        forget_paths(view, files)  # one that waits after a reencode is not live, but has paths
+    for row, record in records.items():
+        txn.ids.delete(record.id)
+        if record.digest is not None and txn.digests.get(record.digest) == row:
+            txn.digests.delete(record.digest)
+    put_records(view, dict.fromkeys(records))
+    _delete_features(view, rows)
+
+
+def keep_judged(view: View, rows: Rows) -> None:
+    """After an erasure: only these rows count as judged now. Removed ones that no longer do lose their vectors."""
+    released = view.txn.judged.read(view.header.rows) & ~view.live
+    released[rows] = False
+    _delete_features(view, np.flatnonzero(released))
+    view.txn.judged.clear()
+    view.txn.judged.set(rows, True)
+
+
+def _delete_features(view: View, rows: Rows) -> None:
+    for encoder in filter(None, (view.header.encoder, view.header.next_encoder)):
+        view.txn.delete_features(encoder.slot, rows.tolist())
+
+
+@writes
 def update(view: View, images: Refs, metadata: Any) -> None:
     """Merge metadata into the images' own. A value of None deletes its name."""
     rows = refs.rows(view, images).tolist()
@@ -111,6 +144,7 @@ def update(view: View, images: Refs, metadata: Any) -> None:
     put_records(view, records)
 
 
+@reads
 def get(view: View, ref: Ref) -> IndexedImage:
     rows = refs.rows(view, [ref])
     (record,), features = view.records(rows), view.features(rows)

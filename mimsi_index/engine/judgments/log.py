@@ -1,10 +1,10 @@
-"""The judgment log: receipts, history and undo. It only grows, except by erasure."""
+"""The judgment log: one receipt for each call that changed what people have said. It only grows, except by erasure."""
 
 from __future__ import annotations
 
 import itertools
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 import numpy as np
@@ -12,11 +12,12 @@ from numpy.typing import NDArray
 
 from mimsi_index.arrays import NO_ROWS, Rows
 from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import refs
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.errors import InvalidInput, NotFound
-from mimsi_index.results import Receipt
-from mimsi_index.store import Entry, LogRecord, Table
+from mimsi_index.errors import InvalidInput
+from mimsi_index.results import Receipt, Refs
+from mimsi_index.store import Change, Entry, LogRecord
 from mimsi_index.store.records import CLEAR, NO, YES
 
 
@@ -27,6 +28,17 @@ def answer_table(yes: Rows = NO_ROWS, no: Rows = NO_ROWS, clear: Rows = NO_ROWS,
     table[:, 0] = np.concatenate(groups)
     table[:, 2] = np.repeat([YES, NO, CLEAR], [len(group) for group in groups])
     return table
+
+
+def checked_answers(
+    view: View, relevant: Refs | None, irrelevant: Refs | None, clear: Refs | None, label: int = 0
+) -> NDArray[np.int32]:
+    """The arguments of a `feedback` call as `Entry.answers`."""
+    yes, no, cleared = refs.rows(view, relevant), refs.rows(view, irrelevant), refs.rows(view, clear, removed=True)
+    require_disjoint(view, yes, no, cleared)
+    if not len(yes) + len(no) + len(cleared):
+        raise InvalidInput("There is no answer in this feedback. Name a relevant, irrelevant or cleared image.")
+    return answer_table(yes, no, cleared, label)
 
 
 def require_disjoint(view: View, *groups: Rows) -> None:
@@ -45,124 +57,81 @@ def append(
     """Log one receipt with an entry for each of some subjects, by number."""
     record = LogRecord(action, time.time(), checks.user(user), list(entries))
     record.implied = None if implied is None else np.unique(implied).astype(np.int32)
-    return receipt(view, insert(view, record, entries), record)
+    return insert(view, record, entries)
 
 
-def insert(view: View, record: LogRecord, entries: Mapping[int, Entry]) -> int:
-    """Put a complete record at the end of the log, and apply it. Returns its receipt's id."""
-    header = view.header
+def insert(view: View, record: LogRecord, entries: Mapping[int, Entry]) -> Receipt:
+    """Put a complete record at the end of the log, and apply it."""
+    header, txn = view.header, view.txn
     header.receipts += 1
-    view.txn.put(Table.LOG, header.receipts, record)
+    txn.log.put(header.receipts, record)
     for number, entry in entries.items():
-        view.txn.put(Table.ENTRIES, (number, header.receipts), entry)
+        txn.entries.of(number).put(header.receipts, entry)
+    implied = NO_ROWS if record.implied is None else record.implied
+    txn.judged.set(np.concatenate([implied, *(entry.answered() for entry in entries.values())]), True)
     changes: dict[int, Entry | None] = dict(entries)
     for target in record.undoes:
-        changes |= dict.fromkeys(_mark(view, target, header.receipts, True))
-    subjects.fold(view, changes)
-    if record.undoes or any("merged_into" in entry.settings for entry in entries.values()):
-        header.rewritten_at = header.generation
-    return header.receipts
-
-
-def undo(view: View, receipt_id: int | Receipt | None, user: str | None) -> Receipt:
-    """Undo one receipt or, given None, the user's latest that stands and is no undo itself."""
-    user = checks.user(user)
-    if receipt_id is None:
-        for receipt_id in range(view.header.receipts, 0, -1):
-            record = view.txn.load(LogRecord, Table.LOG, receipt_id)
-            if record and record.user == user and record.action != "undo" and not _undoers(view, receipt_id):
-                return _undo(view, [receipt_id], user)
-        raise NotFound("There is nothing to undo." if user is None else f"{user!r} has nothing to undo.")
-    number = _receipt_number(receipt_id)
-    if not 0 < number <= view.header.receipts or view.txn.get(Table.LOG, number) is None:
-        raise NotFound(f"{view.engine.path.name} has no receipt {number}. See its history.")
-    if undoers := _undoers(view, number):
-        raise InvalidInput(f"Receipt {number} is already undone. To bring it back, undo receipt {undoers[0]}.")
-    return _undo(view, [number], user)
-
-
-def undo_user(view: View, whose: str, since: datetime | None, user: str | None) -> Receipt:
-    whose, start = checks.name(checks.user(whose), "A user's name"), _timestamp(since)
-    records = view.txn.numbered(LogRecord, Table.LOG)
-    targets = [number for number, record in records if record.user == whose and record.time >= start]
-    if all(_undoers(view, number) for number in targets):
-        raise NotFound(f"{whose!r} has nothing to undo{'' if since is None else ' since then'}.")
-    return _undo(view, targets, checks.user(user))
-
-
-def history(
-    view: View, *, concept: str | None, user: str | None, since: datetime | None, limit: int | None
-) -> list[Receipt]:
-    """The latest `limit` receipts that match, oldest first. Costs O(receipts passed over)."""
-    start, user = _timestamp(since), checks.user(user)
-    numbers: Sequence[int] = range(1, view.header.receipts + 1)
-    if concept is not None:
-        kind = subjects.CLUSTER_SET if subjects.find(view, subjects.CLUSTER_SET, concept) else subjects.CONCEPT
-        subject = subjects.holder(view, subjects.CONCEPT, concept) or subjects.get(view, kind, concept)
-        entries = (view.txn.scan(Table.ENTRIES, number) for number in subjects.absorbed(view, subject))
-        own = {int.from_bytes(key) for key, _ in itertools.chain(*entries)}
-        numbers = sorted(own.union(*(_undoers(view, number) for number in own)))
-    records = ((number, view.txn.load(LogRecord, Table.LOG, number)) for number in reversed(numbers))
-    matching = (
-        receipt(view, number, record)
-        for number, record in records
-        if record and record.time >= start and user in (None, record.user)
-    )
-    return list(itertools.islice(matching, None if limit is None else checks.count(limit, "limit")))[::-1]
+        changes |= dict.fromkeys(_mark_undone(view, target, header.receipts))
+    subjects.replay(view, changes)
+    if record.undoes or any(entry.absorbs for entry in entries.values()):
+        header.note(Change.REWRITE)
+    return receipt(view, header.receipts, record)
 
 
 def receipt(view: View, number: int, record: LogRecord) -> Receipt:
     counts, names = np.zeros(3, np.int64), []
     for subject_number in record.subjects:
-        subject = subjects.numbered(view, subject_number)
-        entry = view.txn.load(Entry, Table.ENTRIES, (subject_number, number))
+        subject, entry = view.txn.subjects.get(subject_number), view.txn.entries.of(subject_number).get(number)
         if subject is not None and subject.kind != subjects.EXAMPLE:
             names.append(subject.name)
         if entry is not None and entry.answers is not None:
             counts += np.bincount(entry.answers[:, 2], minlength=3)
     yes, no, cleared = counts[[YES, NO, CLEAR]].tolist()
-    when, undone = datetime.fromtimestamp(record.time, UTC), bool(_undoers(view, number))
+    when, undone = datetime.fromtimestamp(record.time, UTC), bool(undoers(view, number))
     return Receipt(number, record.action, when, record.user, names, yes, no, cleared, record.undoes, undone)
 
 
-def _undo(view: View, targets: list[int], user: str | None) -> Receipt:
-    records = filter(None, (view.txn.load(LogRecord, Table.LOG, target) for target in targets))
-    touched = sorted({number for record in records for number in record.subjects})
-    record = LogRecord("undo", time.time(), user, touched, targets)
-    return receipt(view, insert(view, record, {}), record)
+def judged_rows(view: View) -> Rows:
+    """The rows that any receipt has an answer about, undone or not, with repeats. Costs O(log)."""
+    txn = view.txn
+    examples = [int(subject.name) for _, subject in txn.subjects.items() if subject.kind == subjects.EXAMPLE]
+    implied = (record.implied for _, record in txn.log.items() if record.implied is not None)
+    answered = (entry.answered() for _, _, entry in txn.entries.items())
+    return np.concatenate([np.array(examples, np.int64), *implied, *answered])
 
 
-def _mark(view: View, target: int, undoer: int, undone: bool) -> set[int]:
-    """Start or end one undo's hold on a receipt, and pass the change down a chain of undos.
-
-    Returns the subjects whose live entries changed.
-    """
-    touched: set[int] = set()
-    pending = [(target, undoer, undone)]
-    while pending:
-        target, undoer, undone = pending.pop()
-        before = _undoers(view, target)
-        after = [other for other in before if other != undoer] + [undoer] * undone
-        view.txn.put(Table.UNDONE, target, after) if after else view.txn.delete(Table.UNDONE, target)
-        record = view.txn.load(LogRecord, Table.LOG, target)
-        if record is not None and bool(before) != bool(after):
-            touched.update(record.subjects)
-            pending += [(earlier, target, not after) for earlier in record.undoes]
-    return touched
+def undoers(view: View, number: int) -> list[int]:
+    """The receipts that keep a receipt undone."""
+    return view.txn.undoers.get(number) or []
 
 
-def _undoers(view: View, number: int) -> list[int]:
-    return view.txn.get(Table.UNDONE, number) or []
-
-
-def _receipt_number(value: object) -> int:
-    if isinstance(value, Receipt):
-        return value.id
-    return checks.count(int(value) if isinstance(value, str) and value.isdecimal() else value, "A receipt's id")
-
-
-def _timestamp(since: datetime | None) -> float:
+def timestamp(since: datetime | None) -> float:
+    """The earliest time of a record that counts as `since`."""
     if since is not None and not isinstance(since, datetime):
         raise InvalidInput(f"since must be a datetime, not {type(since).__name__}.")
     # A receipt shows its time rounded to the microsecond, and must match a `since` copied from it.
     return -np.inf if since is None else since.timestamp() - 1e-6
+
+
+def _mark_undone(view: View, target: int, undoer: int) -> set[int]:
+    """Undo a receipt. If that was an undo itself, what it undid comes back, and so on down the chain.
+
+    Returns the subjects whose live entries changed.
+    """
+    touched: set[int] = set()
+    pending = [(target, undoer, True)]
+    while pending:
+        target, undoer, undone = pending.pop()
+        before = undoers(view, target)
+        after = [other for other in before if other != undoer]
+        if undone:
+            after.append(undoer)
+        if after:
+            view.txn.undoers.put(target, after)
+        else:
+            view.txn.undoers.delete(target)
+        record = view.txn.log.get(target)
+        if record is not None and bool(before) != bool(after):
+            touched.update(record.subjects)
+            pending += [(earlier, target, not after) for earlier in record.undoes]
+    return touched

@@ -1,19 +1,21 @@
 """Subjects: the concepts, examples and cluster sets that people judge images for.
 
-A subject's definition is not stored apart from the log. Each entry may set some of its settings, and the
-definition is the fold of the entries that have not been undone. That makes every change undoable.
+To get a subject's definition, replay its log entries and skip the undone ones. That makes every change undoable.
+The result is stored as a `Subject`, so that readers need not replay anything.
 """
 
 from __future__ import annotations
 
-import hashlib
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import refs
+from mimsi_index.engine.snapshots.derived import SUBJECTS, derived
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, NotFound
-from mimsi_index.store import Entry, Subject, Table
+from mimsi_index.results import Ref
+from mimsi_index.store import Change, Entry, Subject
 
 CONCEPT, EXAMPLE, CLUSTER_SET = "concept", "example", "cluster set"
 
@@ -35,23 +37,30 @@ def get(view: View, kind: str, name: str) -> Subject:
     return subject
 
 
+def target(view: View, concept: str | None, like: Ref | None) -> tuple[str, str]:
+    """The kind and name of the subject that a call is about. An example is named by its row."""
+    if concept is not None and like is None:
+        return CONCEPT, concept
+    if like is not None and concept is None:
+        return EXAMPLE, str(refs.row(view, like))
+    raise InvalidInput("Name either a concept or, with like=, an indexed example.")
+
+
 def holder(view: View, kind: str, name: str) -> Subject | None:
     """The subject that owns a name, even one whose every receipt is undone."""
-    number = view.txn.get(Table.NAMES, _name_key(kind, name))
-    return None if number is None else numbered(view, number)
+    number = view.txn.names.get((kind, canonical(name)))
+    return None if number is None else view.txn.subjects.get(number)
 
 
-def numbered(view: View, number: int) -> Subject | None:
-    return view.txn.load(Subject, Table.SUBJECTS, number)
-
-
+@derived(depends_on=[SUBJECTS])
 def every(view: View, kind: str) -> list[Subject]:
     """The subjects of a kind that exist, oldest first."""
+    return [subject for _, subject in view.txn.subjects.items() if subject.kind == kind and subject.exists]
 
-    def scan() -> list[Subject]:
-        return [s for _, s in view.txn.numbered(Subject, Table.SUBJECTS) if s.kind == kind and s.exists]
 
-    return view.cached("subjects", kind, view.header.subjects_at, scan)
+def tags(view: View) -> list[Subject]:
+    """The concepts that are not hidden, oldest first."""
+    return [subject for subject in every(view, CONCEPT) if not subject.hidden]
 
 
 def obtain(view: View, kind: str, name: str) -> Subject:
@@ -61,70 +70,80 @@ def obtain(view: View, kind: str, name: str) -> Subject:
     if subject is None:
         view.header.subjects += 1
         subject = Subject(view.header.subjects, kind, name, exists=False)
-        view.txn.put(Table.NAMES, _name_key(kind, name), subject.number)
-        view.txn.put(Table.SUBJECTS, subject.number, subject)
+        view.txn.names.put((kind, canonical(name)), subject.number)
+        view.txn.subjects.put(subject.number, subject)
     return subject
 
 
 def live_entries(view: View, number: int, after: int = 0) -> Iterator[tuple[int, Entry]]:
     """A subject's own entries that have not been undone, with their receipts, oldest first."""
-    for receipt, entry in view.txn.numbered(Entry, Table.ENTRIES, number, after):
-        if view.txn.get(Table.UNDONE, receipt) is None:
-            yield receipt, entry
+    undoers = view.txn.undoers
+    return (item for item in view.txn.entries.of(number).items(after) if undoers.get(item[0]) is None)
 
 
 def absorbed(view: View, subject: Subject) -> list[int]:
     """The numbers of a subject and of all that were merged into it."""
-    merged = [numbered(view, value) for key, value in subject.settings.items() if key.startswith("absorbs ")]
-    return [subject.number, *(number for other in merged if other for number in absorbed(view, other))]
+    found, pending = {subject.number: subject}, list(subject.absorbed)
+    while pending:
+        number = pending.pop()
+        if number not in found and (other := view.txn.subjects.get(number)):
+            found[number] = other
+            pending += other.absorbed
+    return list(found)
 
 
-def fold(view: View, changes: dict[int, Entry | None]) -> None:
-    """Bring definitions up to date: by one new entry each or, for None, from all their live entries."""
-    header, txn = view.header, view.txn
-    folded = []
-    for number, new in changes.items():
-        subject = numbered(view, number)
-        if subject is None:
-            continue
-        _release_name(view, subject)
-        entries = [entry for _, entry in live_entries(view, number)] if new is None else [new]
-        settings = {} if new is None else subject.settings
-        for entry in entries:
-            settings |= entry.settings
-        subject.settings, subject.exists = settings, bool(entries) and not settings.get("deleted")
-        subject.changed_at = header.subjects_at = header.generation
-        txn.put(Table.SUBJECTS, number, subject)
-        folded.append(subject)
-    for subject in folded:
+def replay(view: View, changes: Mapping[int, Entry | None]) -> None:
+    """Bring definitions up to date: by one new entry each or, for None, from all their live entries.
+
+    The subjects that these were merged into have changed too.
+    """
+    pending, replayed = list(changes), {}
+    for number in pending:
+        if number not in replayed and (subject := view.txn.subjects.get(number)):
+            _release_name(view, subject)
+            replayed[number] = subject = _replayed(view, subject, changes.get(number))
+            view.txn.subjects.put(number, subject)
+            view.header.note(Change.SUBJECTS)
+            if subject.settings.merged_into is not None:
+                pending.append(subject.settings.merged_into)
+    for subject in replayed.values():
         _claim_name(view, subject)
-    heirs = {subject.settings["merged_into"] for subject in folded if "merged_into" in subject.settings}
-    if heirs - changes.keys():
-        fold(view, dict.fromkeys(heirs - changes.keys()))
 
 
 def erase(view: View, subject: Subject) -> None:
     _release_name(view, subject)
-    for table in Table.SUBJECTS, Table.ENTRIES, Table.TEXTS, Table.STATES:
-        view.txn.clear(table, subject.number)
-    view.header.subjects_at = view.header.generation
+    view.txn.subjects.delete(subject.number)
+    view.txn.texts.delete(subject.number)
+    view.txn.entries.of(subject.number).clear()
+    view.header.note(Change.SUBJECTS)
+
+
+def _replayed(view: View, subject: Subject, new: Entry | None) -> Subject:
+    if new is None:
+        subject = Subject(subject.number, subject.kind, subject.first_name)
+        entries = [entry for _, entry in live_entries(view, subject.number)]
+    else:
+        entries = [new]
+    for entry in entries:
+        subject.apply(entry)
+    # A set whose creation was undone has no class, though later receipts about it may still stand.
+    is_defined = subject.classes if subject.kind == CLUSTER_SET else entries
+    subject.exists = bool(is_defined) and not subject.settings.deleted
+    subject.changed_at = view.header.generation
+    return subject
 
 
 def _release_name(view: View, subject: Subject) -> None:
-    key = _name_key(subject.kind, subject.name)
-    if view.txn.get(Table.NAMES, key) == subject.number:
-        view.txn.delete(Table.NAMES, key)
+    key = subject.kind, canonical(subject.name)
+    if view.txn.names.get(key) == subject.number:
+        view.txn.names.delete(key)
 
 
 def _claim_name(view: View, subject: Subject) -> None:
-    if subject.settings.get("deleted"):
+    if subject.settings.deleted:
         return
     other = holder(view, subject.kind, subject.name)
     if other is None or not other.exists:
-        view.txn.put(Table.NAMES, _name_key(subject.kind, subject.name), subject.number)
+        view.txn.names.put((subject.kind, canonical(subject.name)), subject.number)
     elif subject.exists:
         raise InvalidInput(f"There is already a {subject.kind} called {other.name!r}. Rename or delete it first.")
-
-
-def _name_key(kind: str, name: str) -> bytes:
-    return hashlib.blake2b(f"{kind}:{canonical(name)}".encode(), digest_size=16).digest()

@@ -7,13 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from mimsi_index.engine.judgments import subjects
-from mimsi_index.engine.methods import auto
-from mimsi_index.engine.queries import clusters
+from mimsi_index.engine.methods import models
+from mimsi_index.engine.queries.clusters import review
 from mimsi_index.engine.retrieval import nearby, upkeep
 from mimsi_index.engine.snapshots.engine import Engine, reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.results import Info
-from mimsi_index.store import Change, copies, folder
+from mimsi_index.store import Change, Subject, copies, folder
 from mimsi_index.store.records import FORMAT
 
 
@@ -21,22 +21,19 @@ def refresh(engine: Engine) -> None:
     upkeep.rebuild(engine)
     upkeep.after_write(engine)
     with engine.read() as view:
-        if view.header.count:
-            auto.solve_in_full(view, subjects.every(view, subjects.CONCEPT))
-        if view.header.count and subjects.every(view, subjects.CLUSTER_SET):
-            clusters.solve_in_full(view)
+        models.refit(view, _taught(view), in_full=True)
 
 
-def warm(engine: Engine, *, models: bool) -> None:
+def warm(engine: Engine, *, load_models: bool) -> None:
     upkeep.after_write(engine)
     with engine.read() as view:
         if view.header.count:
             nearby.nearest(view, view.txn.vectors(view.live_rows()[:1])[0], 1)
-            auto.advance(view, subjects.every(view, subjects.CONCEPT))
-        if view.header.count and subjects.every(view, subjects.CLUSTER_SET):
-            clusters.warm(view)
+            models.refit(view, _taught(view))
+            for cluster_set in subjects.every(view, subjects.CLUSTER_SET):
+                review.doubtful(view, cluster_set, 0, 1, None)
         record = view.header.encoder
-    if models and record.name != "vectors" and (load := getattr(engine.encoder(record), "load", None)):
+    if load_models and record.name != "vectors" and (load := getattr(engine.encoder(record), "load", None)):
         load()
 
 
@@ -83,6 +80,10 @@ def folder_size(path: Path) -> int:
         with suppress(FileNotFoundError):  # swept meanwhile
             size += item.stat().st_size if item.is_file() else 0
     return size
+
+
+def _taught(view: View) -> list[Subject]:
+    return subjects.every(view, subjects.CONCEPT) + subjects.every(view, subjects.CLUSTER_SET)
 
 
 def _drop_traces(engine: Engine) -> None:

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from mimsi_index.arrays import NO_ROWS, Bags, Mask, Matrix, Rows, offsets_of, positions_in
-from mimsi_index.engine.judgments import verdicts
-from mimsi_index.engine.queries import examples
-from mimsi_index.engine.snapshots.recall import Slot
+from mimsi_index.arrays import NO_ROWS, Bags, Mask, Matrix, Rows, offsets_of, overlaps, positions_in
+from mimsi_index.engine.judgments import votes
+from mimsi_index.engine.snapshots.derived import REFRESHES, SUBJECT, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.learn.prototypes import prototype_regions, sigma_of
-from mimsi_index.store import Subject, Table
+from mimsi_index.store import Subject
 
 FOLDS = 5
 EXACT_IMAGES = 8192  # the search is quadratic in the judged images, so beyond this it takes a sample
@@ -25,8 +24,6 @@ _QUICK_IMAGES = 96
 class Region:
     """A concept's prototype, as a row and a place in that row's bag."""
 
-    changed_at: int
-    vectors_at: int
     row: int
     place: int
 
@@ -45,56 +42,45 @@ class Examples:
         return prototype_regions(self.bags, positive, negative, sigma_of(self.bags), threads)
 
 
-def judged(view: View, subject: Subject) -> verdicts.Verdicts:
-    """The verdicts on live images."""
-    standing = verdicts.verdicts(view, subject)
-    live = view.live[standing.rows]
-    return verdicts.Verdicts(standing.rows[live], standing.relevant[live], standing.sources[live])
-
-
 def lots(view: View, rows: Rows) -> Rows:
     """A random number for each row that depends on its id alone, so that samples and folds survive a rebuild."""
-
-    def draw() -> Rows:
-        return np.array([xxh3_64_intdigest(name.encode()) >> 1 for name in view.ids(rows)], np.int64)
-
-    return view.cached("lots", None, rows.tobytes(), draw)
+    return _lots(view, rows.astype(np.int64).tobytes())
 
 
-def current(view: View, subject: Subject) -> Region:
-    """Needs an index with bags and a live relevant image. Exact for "lnp"; otherwise the cost is bounded."""
-    header = view.header
+@derived(room=16)
+def _lots(view: View, rows: bytes) -> Rows:
+    return np.array([xxh3_64_intdigest(name.encode()) >> 1 for name in view.ids(np.frombuffer(rows, np.int64))], "i8")
 
-    def holds(region: Region) -> bool:
-        changed = view.changed_vectors(region.vectors_at)
-        if region.changed_at != subject.changed_at or region.vectors_at > header.vectors_at or changed is None:
-            return False
-        return not positions_in(verdicts.verdicts(view, subject).rows, changed)[1].any()
 
-    slot = Slot(view, Region, Table.STATES, (subject.number, b"prototype"))
-    if stored := slot.get(holds):
-        return stored
-    exact = subject.settings.get("method") == "lnp"
-    background = NO_ROWS if exact else _background(view, subject)
-    found = gather(view, [subject], EXACT_IMAGES if exact else _QUICK_IMAGES, background)
+@derived(depends_on=[REFRESHES, SUBJECT], follows=[VECTORS], stored=Region)
+def current(view: View, subject: Subject, exact: bool) -> Region:
+    """Among the live images, of which one must be relevant; needs bags. Unless it is `exact`, the cost is bounded."""
+    earlier = current.earlier(view, subject, exact)
+    changed = None if earlier is None else view.changed_vectors(earlier.generation)
+    if earlier and changed is not None and not positions_in(votes.tally(view, subject).rows, changed)[1].any():
+        return earlier.value
+    tally = votes.shown(view, subject)
+    background = NO_ROWS if exact else _background(view, tally)
+    found = gather(view, [subject], [tally], EXACT_IMAGES if exact else _QUICK_IMAGES, background)
     # Some of the background may show the concept, so all of it weighs no more than the positives.
     doubt = min(1, np.count_nonzero(found.positive) / max(1, len(background)))
     negative = found.negative * np.where(np.isin(found.rows, background), doubt, 1)[:, None]
     (position,) = found.densest(found.positive, negative, view.engine.threads)
     bag = np.searchsorted(found.bags.offsets, position, "right") - 1
     place = found.places[bag] + position - found.bags.offsets[bag]
-    return slot.put(Region(subject.changed_at, header.vectors_at, int(found.rows[bag]), int(place)))
+    return Region(int(found.rows[bag]), int(place))
 
 
-def gather(view: View, concepts: Sequence[Subject], most: int, background: Rows = NO_ROWS) -> Examples:
+def gather(
+    view: View, concepts: Sequence[Subject], tallies: Sequence[votes.Tally], most: int, background: Rows = NO_ROWS
+) -> Examples:
     """The concepts' judged bags, or a sample of about `most` of them. `background` rows count as negatives."""
-    standing = [judged(view, concept) for concept in concepts]
-    rows = np.unique(np.concatenate([background, *(own.rows for own in standing)]))
+    rows = np.unique(np.concatenate([background, *(own.rows for own in tallies)]))
     answers = np.zeros((len(rows), len(concepts)), np.int8)
     answers[np.searchsorted(rows, background)] = -1
-    for column, own in zip(answers.T, standing, strict=True):
+    for column, own in zip(answers.T, tallies, strict=True):
         column[np.searchsorted(rows, own.rows)] = np.where(own.relevant, 1, -1)
-    boxed = _boxed(view, concepts, standing, max(1, most // (2 * len(concepts))))
+    boxed = _boxed(view, concepts, tallies, max(1, most // (2 * len(concepts))))
     pointed = np.zeros((len(boxed), len(concepts)), np.int8)
     for own_answers, (row, _, column) in zip(pointed, boxed.tolist(), strict=True):
         at = np.searchsorted(rows, row), column
@@ -125,22 +111,22 @@ def _sample(answers: Rows, most: int) -> Mask:
     return kept
 
 
-def _boxed(view: View, concepts: Sequence[Subject], standing: Sequence[verdicts.Verdicts], each: int) -> Rows:
+def _boxed(view: View, concepts: Sequence[Subject], tallies: Sequence[votes.Tally], each: int) -> Rows:
     """For each concept's latest answers about a box: the row, the region that overlaps the box most, the column."""
     found = []
-    for column, (concept, own) in enumerate(zip(concepts, standing, strict=True)):
-        given = verdicts.answers(view, concept)
-        sources = np.sort(own.sources[np.isin(own.rows, [row for _, row in given.boxes])]).tolist()
-        for source, box in [(source, box) for source in sources if (box := verdicts.box_of(given, source))][-each:]:
-            overlaps = examples.overlaps(view.txn.boxes(given.rows[[source]])[0], box)
-            if overlaps.any():
-                found.append((given.rows[source], overlaps.argmax(), column))
+    for column, (concept, own) in enumerate(zip(concepts, tallies, strict=True)):
+        given = votes.answers(view, concept)
+        sources = np.sort(own.sources[np.isin(own.rows, [row for _, row in given.boxes]), 0]).tolist()
+        for source, box in [(source, box) for source in sources if (box := given.box(source))][-each:]:
+            shares = overlaps(view.txn.boxes(given.rows[[source]])[0], box)
+            if shares.any():
+                found.append((given.rows[source], shares.argmax(), column))
     return np.array(found, np.int64).reshape(-1, 3)
 
 
-def _background(view: View, subject: Subject) -> Rows:
+def _background(view: View, tally: votes.Tally) -> Rows:
     """Unjudged rows to stand in for missing negatives; without any, the prototype would be the commonest backdrop."""
-    standing, rows = judged(view, subject), view.live_rows()
-    missing = max(0, _QUICK_IMAGES // 2 - int((~standing.relevant).sum()))
+    rows = view.live_rows()
+    missing = max(0, _QUICK_IMAGES // 2 - int((~tally.relevant).sum()))
     drawn = np.random.default_rng(0).choice(rows, min(missing, len(rows)), replace=False)
-    return drawn[~positions_in(standing.rows, drawn)[1]]
+    return drawn[~positions_in(tally.rows, drawn)[1]]

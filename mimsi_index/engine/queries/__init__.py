@@ -1,0 +1,1 @@
+"""The use cases that only read: searching, tagging, asking, explaining and evaluating."""

@@ -1,34 +1,34 @@
-"""`scores` and `annotate`: from images to concepts."""
+"""`scores` and `annotate`: from images to concepts and classes."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Matrix, Rows, Vector, chunks
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import refs
-from mimsi_index.engine.judgments import subjects
-from mimsi_index.engine.methods import auto
-from mimsi_index.engine.methods.auto.rankings import Learned, outside_probabilities, probabilities
-from mimsi_index.engine.methods.ranking import Taught
-from mimsi_index.engine.queries import examples, filters
-from mimsi_index.engine.queries.examples import Example
+from mimsi_index.engine.judgments import cluster_sets, subjects
+from mimsi_index.engine.methods import models
+from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment, leading
+from mimsi_index.engine.queries import examples, images
+from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.errors import InvalidInput
-from mimsi_index.results import Box, Refs, Tag
+from mimsi_index.results import Box, Refs, Tag, Where
+from mimsi_index.store import Subject
 
 RARITY = 0.3  # when more than k tags qualify, a common one yields to a rare one that is nearly as likely
 _ROWS_A_PASS = 2048
 
 
-def scores(view: View, concept: str, images: Refs) -> Vector:
-    rows = refs.rows(view, images)
-    return auto.for_name(view, concept).scores(rows) if len(rows) else np.empty(0, np.float32)
+@reads
+def scores(view: View, concept: str, wanted: Refs) -> Vector:
+    rows = refs.rows(view, wanted)
+    return models.of_name(view, concept).scores(rows) if len(rows) else np.empty(0, np.float32)
 
 
+@reads
 def annotate(view: View, image: Any, k: int, min_score: float | None) -> list[Tag]:
     example = examples.resolve(view, image)
     if example.row is not None:
@@ -37,81 +37,78 @@ def annotate(view: View, image: Any, k: int, min_score: float | None) -> list[Ta
     if not view.header.count:
         return []
     features = examples.whole(view, [example])
-    chances = outside_probabilities(vocabulary.terms, features)
+    chances = models.outside_scores(vocabulary.models, features)
     tags = [
-        Tag(vocabulary.names[c], float(chances[c]), "predicted", outside_region(vocabulary.terms[c], example))
+        Tag(vocabulary.names[c], float(chances[c]), "predicted", example.region_for(vocabulary.models[c]))
         for c in vocabulary.chosen(chances[None])[1].tolist()
     ]
-    return tags + _outside_classes(view, features)
+    for cluster_set in subjects.every(view, subjects.CLUSTER_SET):
+        classes, shares = leading(Assignment(view, cluster_set).outside(features))
+        tags += _class_tags(cluster_set, classes, shares, np.zeros(1, bool))[0]
+    return tags
 
 
-def annotate_many(view: View, images: Refs | None, where: Any, k: int, min_score: float | None) -> list[list[Tag]]:
-    if images is not None and where is not None:
-        raise InvalidInput("Name either images or, with where=, a filter.")
-    if images is not None:
-        return annotate_rows(view, refs.rows(view, images), k, min_score)
-    allowed = filters.allowed(view, where)
-    return annotate_rows(view, np.flatnonzero(view.live if allowed is None else allowed), k, min_score)
+@reads
+def annotate_many(
+    view: View, wanted: Refs | None, where: Where | None, k: int, min_score: float | None
+) -> list[list[Tag]]:
+    return annotate_rows(view, images.selected(view, wanted, where), k, min_score)
 
 
 def annotate_rows(view: View, rows: Rows, k: int, min_score: float | None) -> list[list[Tag]]:
     vocabulary = _Vocabulary(view, k, min_score)
-    return [tags for part in chunks(rows, _ROWS_A_PASS) for tags in _annotated(view, vocabulary, part)]
-
-
-def outside_region(term: Taught, example: Example) -> Box | None:
-    bags = example.features.bags
-    if not isinstance(term, Learned) or bags is None or example.boxes is None:
-        return None
-    left, top, right, bottom = example.boxes[term.best_regions(bags)[0]].astype(float).round(3).tolist()
-    return left, top, right, bottom
+    found = [tags for part in chunks(rows, _ROWS_A_PASS) for tags in _concept_tags(vocabulary, part)]
+    for cluster_set in subjects.every(view, subjects.CLUSTER_SET) if len(rows) else []:
+        assignment = Assignment(view, cluster_set)
+        classes = _class_tags(cluster_set, *assignment.classes(rows), assignment.confirmed(rows))
+        for tags, own in zip(found, classes, strict=True):
+            tags += own
+    return found
 
 
 class _Vocabulary:
-    """The visible concepts, and the rule for which of them an image gets."""
+    """The tags, and the rule for which of them an image gets."""
 
     def __init__(self, view: View, k: int, min_score: float | None) -> None:
         self._k, given = checks.count(k), None if min_score is None else checks.number(min_score, "min_score")
-        tags = [
-            subject for subject in subjects.every(view, subjects.CONCEPT) if view.header.count and not subject.hidden
-        ]
-        self.names = [subject.name for subject in tags]
-        self.terms: Sequence[Taught] = auto.for_subjects(view, tags)
-        self._lowest = np.array([term.threshold if given is None else given for term in self.terms], np.float32)
-        self._weights = np.array([np.count_nonzero(term.relevant) + 3.0 for term in self.terms]) ** -RARITY
+        tags = subjects.tags(view) if view.header.count else []
+        self.names, self.models = [subject.name for subject in tags], models.of_concepts(view, tags)
+        self._lowest = np.array([model.threshold if given is None else given for model in self.models], np.float32)
+        self._weights = np.array([np.count_nonzero(model.relevant) + 3.0 for model in self.models]) ** -RARITY
 
     def chosen(self, chances: Matrix) -> tuple[Rows, Rows]:
         """From (n, concepts) scores, the (image, concept) pairs: by image, then people's, then the likeliest."""
         merit = np.where((chances >= self._lowest) & (chances > 0), chances * self._weights + (chances == 1), 0)
         best = np.argsort(-merit, axis=1, kind="stable")[:, : self._k]
-        images, places = np.nonzero(np.take_along_axis(merit, best, 1))
-        concepts = best[images, places]
-        order = np.lexsort((-chances[images, concepts], images))
-        return images[order], concepts[order]
+        tagged, places = np.nonzero(np.take_along_axis(merit, best, 1))
+        concepts = best[tagged, places]
+        order = np.lexsort((-chances[tagged, concepts], tagged))
+        return tagged[order], concepts[order]
 
 
-def _annotated(view: View, vocabulary: _Vocabulary, rows: Rows) -> list[list[Tag]]:
-    chances = probabilities(vocabulary.terms, rows)
-    images, concepts = vocabulary.chosen(chances)
-    regions: list[Box | None] = [None] * len(images)
+def _concept_tags(vocabulary: _Vocabulary, rows: Rows) -> list[list[Tag]]:
+    chances = models.scores(vocabulary.models, rows)
+    tagged, concepts = vocabulary.chosen(chances)
+    regions: list[Box | None] = [None] * len(tagged)
     for concept in np.unique(concepts).tolist():
         own = np.flatnonzero(concepts == concept)
-        for place, box in zip(own.tolist(), vocabulary.terms[concept].regions(rows[images[own]]), strict=True):
+        for place, box in zip(own.tolist(), vocabulary.models[concept].regions(rows[tagged[own]]), strict=True):
             regions[place] = box
     found = [list[Tag]() for _ in rows]
-    columns = images.tolist(), concepts.tolist(), chances[images, concepts].tolist(), regions
+    columns = tagged.tolist(), concepts.tolist(), chances[tagged, concepts].tolist(), regions
     for image, concept, score, region in zip(*columns, strict=True):
-        found[image].append(Tag(vocabulary.names[concept], score, "user" if score == 1 else "predicted", region))
-    if not subjects.every(view, subjects.CLUSTER_SET):
-        return found
-    from mimsi_index.engine.queries import clusters
-
-    return [own + classes for own, classes in zip(found, clusters.tags(view, rows), strict=True)]
+        found[image].append(Tag(vocabulary.names[concept], score, _source(score == 1), region))
+    return found
 
 
-def _outside_classes(view: View, image: Features) -> list[Tag]:
-    if not subjects.every(view, subjects.CLUSTER_SET):
-        return []
-    from mimsi_index.engine.queries import clusters
+def _class_tags(cluster_set: Subject, classes: Rows, shares: Vector, confirmed: Mask) -> list[list[Tag]]:
+    """For each image, its class as a list of one tag, or of none."""
+    names = cluster_sets.class_names(cluster_set)
+    return [
+        [] if column == UNASSIGNED else [Tag(names[column], share, _source(by_user), cluster_set=cluster_set.name)]
+        for column, share, by_user in zip(classes.tolist(), shares.tolist(), confirmed.tolist(), strict=True)
+    ]
 
-    return clusters.outside_tags(view, image)
+
+def _source(by_user: bool) -> Literal["user", "predicted"]:
+    return "user" if by_user else "predicted"

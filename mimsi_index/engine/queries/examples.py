@@ -11,15 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from mimsi_index.arrays import Bags, Features, Matrix
+from mimsi_index.arrays import Bags, Features, Matrix, overlaps
 from mimsi_index.encoders import Encoding
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, refs
 from mimsi_index.engine.catalog.features import from_encodings
+from mimsi_index.engine.methods.protocol import ConceptModel
 from mimsi_index.engine.retrieval import nearby
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.results import Box
+
+MOST_EXAMPLES = 4096
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,12 +34,25 @@ class Example:
     boxes: Matrix | None = None
     is_region: bool = False  # one stored region stands in for a crop
 
+    def region_for(self, model: ConceptModel) -> Box | None:
+        """The box of the region that decides an outside picture's score."""
+        places = None if self.boxes is None else model.best_regions(self.features)
+        if places is None or self.boxes is None:
+            return None
+        left, top, right, bottom = self.boxes[places[0]].astype(float).round(3).tolist()
+        return left, top, right, bottom
+
 
 def listed(like: Any) -> list[Any]:
     """One example or several, as a list. A flat sequence of floats is one vector."""
     if like is None:
         return []
     if isinstance(like, list | tuple) and not (like and any(isinstance(v, float | np.floating) for v in like)):
+        if len(like) > MOST_EXAMPLES:
+            raise InvalidInput(
+                f"like= and unlike= take {MOST_EXAMPLES:,} examples at most, not {len(like):,}. "
+                "Teach a concept with them instead, and search for that."
+            )
         return list(like)
     return [like]
 
@@ -119,11 +135,3 @@ def _indexed(view: View, row: int, box: Box | None) -> Example:
     region = features.bags.regions[[overlaps(outlines, box).argmax()]]
     fits = region.shape == features.vectors.shape
     return Example(Features(region if fits else features.vectors, Bags.of([region])), is_region=True)
-
-
-def overlaps(outlines: Matrix, box: Box) -> Matrix:
-    """The intersection over union of (n, 4) boxes with one box."""
-    sides = np.minimum(outlines[:, 2:], box[2:]) - np.maximum(outlines[:, :2], box[:2])
-    shared = sides.clip(0).prod(1)
-    areas = (outlines[:, 2:] - outlines[:, :2]).prod(1) + (box[2] - box[0]) * (box[3] - box[1])
-    return shared / (areas - shared)

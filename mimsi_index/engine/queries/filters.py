@@ -11,6 +11,8 @@ import numpy as np
 from mimsi_index.arrays import Mask
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import dates, fields, refs
+from mimsi_index.engine.methods import models
+from mimsi_index.engine.queries import class_filters
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.store.ledger import as_folder
@@ -61,9 +63,7 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
     if key == "$concept":
         return _showing(view, value, among)
     if key == "$cluster":
-        from mimsi_index.engine.queries import clusters
-
-        return clusters.members(view, value, among)
+        return class_filters.members(view, value, among)
     if key.startswith("$"):
         raise InvalidInput(
             f"A filter cannot start with {key}. "
@@ -126,13 +126,6 @@ def _in_folders(view: View, folders: Any) -> Mask:
 
 def _showing(view: View, value: Any, among: Mask) -> Mask:
     """Takes a name, names, or {name: lowest score}."""
-    from mimsi_index.engine.methods.auto import rankings
-
     for name, lowest in (value if isinstance(value, Mapping) else dict.fromkeys(checks.several(value))).items():
-        ranking = rankings.for_name(view, name)
-        rows = np.flatnonzero(among)
-        among = np.zeros_like(among)
-        if len(rows):
-            bar = ranking.threshold if lowest is None else checks.number(lowest, name)
-            among[rows] = rankings.remembered_scores(ranking, rows) >= bar
+        among = models.showing(view, checks.name(name), None if lowest is None else checks.number(lowest, name), among)
     return among

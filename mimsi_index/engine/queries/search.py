@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, positions_in
+from mimsi_index.arrays import NO_ROWS, Mask, Matrix, Rows, Vector, positions_in
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import fields
-from mimsi_index.engine.judgments import subjects
-from mimsi_index.engine.methods import auto, ranking
-from mimsi_index.engine.methods.ranking import Ranking, Taught
-from mimsi_index.engine.queries import clusters, examples, filters, similarity
+from mimsi_index.engine.catalog import fields, hits
+from mimsi_index.engine.judgments import cluster_sets, subjects
+from mimsi_index.engine.methods import models
+from mimsi_index.engine.methods.assignment import UNASSIGNED
+from mimsi_index.engine.methods.cm import classes as cm
+from mimsi_index.engine.methods.protocol import ConceptModel, Ranking
+from mimsi_index.engine.queries import class_filters, examples, filters, similarity
 from mimsi_index.engine.queries.combination import Combined
 from mimsi_index.engine.retrieval import paging
+from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Hits
@@ -45,6 +48,7 @@ class Query:
     within: str | None
 
 
+@reads
 def search(view: View, query: Query) -> Hits:
     offset = checks.count(query.offset, "offset")
     end = min(offset + checks.count(query.k), view.header.count)
@@ -60,10 +64,12 @@ def search(view: View, query: Query) -> Hits:
     if not view.header.count:
         return Hits()
     if query.within is not None:
-        allowed = clusters.beside(view, query.within, liked[0], view.live if allowed is None else allowed)
+        cluster_set = cluster_sets.named(view, query.within)
+        own_class = class_filters.class_of(view, cluster_set, liked[0])
+        allowed = class_filters.within(view, cluster_set, [own_class], view.live if allowed is None else allowed)
     chosen, terms = _choose(view, query, names, liked)
     if query.unjudged:
-        allowed = ranking.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
+        allowed = hits.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
     rows, scores = chosen.top(end, allowed) if query.group_by is None else _grouped(view, query, chosen, end, allowed)
     page = np.arange(offset, min(end, len(rows)))
     if not liked:  # a concept's later tiers often hold better rows; for examples, pages must join into the whole list
@@ -73,34 +79,43 @@ def search(view: View, query: Query) -> Hits:
     judgments = None
     if terms:  # a hit that was judged for the first term can only be relevant
         judgments = [judged or None for judged in positions_in(terms[0].judged, rows)[1].tolist()]
-    return ranking.hits(view, rows, scores, chosen.regions(rows), judgments, where=query.where)
+    return hits.of_rows(view, rows, scores, chosen.regions(rows), judgments, where=query.where)
 
 
-def _choose(view: View, query: Query, names: list[str], liked: list[examples.Example]) -> tuple[Ranking, list[Taught]]:
+def _choose(
+    view: View, query: Query, names: list[str], liked: list[examples.Example]
+) -> tuple[Ranking, list[ConceptModel]]:
     """The ranking, and the taught rankings of the things it looks for."""
     unliked = [examples.resolve(view, unlike) for unlike in examples.listed(query.unlike)]
-    wanted = [auto.for_name(view, name) for name in names]
-    unwanted = [auto.for_name(view, name) for name in checks.several(query.none_of)]
+    wanted = [models.of_name(view, name) for name in names]
+    unwanted = [models.of_name(view, name) for name in checks.several(query.none_of)]
     alone = len(liked) == 1 and not (wanted or unwanted or unliked)
     if query.measure is not None:
         if not alone:
             raise InvalidInput("measure= compares with one example. Leave out the text and the other terms.")
-        emphasis = None if query.within is None else clusters.emphasis(view, query.within, liked[0])
+        emphasis = None if query.within is None else _emphasis(view, query.within, liked[0])
         return similarity.Measured(view, liked[0], query.measure, emphasis), []
     taught = None
     if len(liked) == 1 and liked[0].row is not None and not unliked:
         taught = subjects.find(view, subjects.EXAMPLE, str(liked[0].row))
     if taught is not None:
-        wanted.append(auto.for_subject(view, taught))
+        wanted += models.of_concepts(view, [taught])
     elif alone:
         by_region = query.box is not None and liked[0].features.bags is not None
         return (similarity.SimilarRegion if by_region else similarity.Similar)(view, liked[0]), []
     elif liked:
         relevant = np.arange(len(liked) + len(unliked)) < len(liked)
-        wanted.append(auto.for_examples(view, examples.whole(view, liked + unliked), relevant))
+        wanted.append(models.of_examples(view, examples.whole(view, liked + unliked), relevant))
     elif unliked:
-        unwanted.append(auto.for_examples(view, examples.whole(view, unliked), np.ones(len(unliked), bool)))
+        unwanted.append(models.of_examples(view, examples.whole(view, unliked), np.ones(len(unliked), bool)))
     return (wanted[0] if len(wanted) == 1 and not unwanted else Combined(view, wanted, unwanted)), wanted
+
+
+def _emphasis(view: View, set_name: str, example: examples.Example) -> Matrix | None:
+    """The (1, d) emphasis that feedback has put on the features in an example's class (Eq. 6), if it has a class."""
+    cluster_set = cluster_sets.named(view, set_name)
+    column = class_filters.class_of(view, cluster_set, example)
+    return None if column == UNASSIGNED else cm.clusters(view, cluster_set).emphasis[[column]]
 
 
 def _grouped(view: View, query: Query, chosen: Ranking, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
@@ -122,5 +137,5 @@ def _grouped(view: View, query: Query, chosen: Ranking, k: int, allowed: Mask | 
                 scores.append(score)
         if len(found) < count:
             break
-        allowed, count = ranking.without(view, allowed, found), paging.TIER_GROWTH * count
+        allowed, count = hits.without(view, allowed, found), paging.TIER_GROWTH * count
     return np.array(rows[:k], np.int64), np.array(scores[:k], np.float32)

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks, unit
-from mimsi_index.engine.methods import ranking
+from mimsi_index.engine.catalog import hits
 from mimsi_index.engine.queries.examples import Example
-from mimsi_index.engine.retrieval import nearby, paging
+from mimsi_index.engine.retrieval import nearby, paging, space
 from mimsi_index.engine.snapshots.derived import REFRESHES, VECTORS, derived
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.learn import measures
@@ -63,7 +63,7 @@ class SimilarRegion:
     def regions(self, rows: Rows) -> Sequence[Box | None]:
         closeness, offsets = self._by_region(rows)
         positions = [closeness[start:end].argmax() for start, end in itertools.pairwise(offsets)]
-        return ranking.boxes(self._view, rows, np.array(positions, np.int64))
+        return hits.boxes(self._view, rows, np.array(positions, np.int64))
 
     def _nearest(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
         rows = nearby.region_candidates(self._view, self._probe, _CANDIDATES_A_HIT * k, allowed)
@@ -112,7 +112,7 @@ class Measured:
 
 @derived(depends_on=[VECTORS])
 def _statistics(view: View, measure: str) -> measures.Statistics:
-    return measures.Statistics.of(view.txn.vectors(view.sample(_STATISTICS_SAMPLE)), measure)
+    return measures.Statistics.of(view.txn.vectors(space.sample(view, _STATISTICS_SAMPLE)), measure)
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class _Means:
 @derived(depends_on=[REFRESHES, lambda view: 0 if view.header.refreshed_count else VECTORS(view)], stored=_Means)
 def _means(view: View) -> _Means:
     """Fixed from one refresh to the next. They are shrunk, or a tiny index would be centred on its own pictures."""
-    sample = view.features(view.sample(_MEAN_SAMPLE))
+    sample = view.features(space.sample(view, _MEAN_SAMPLE))
     assert sample.bags is not None
     share = np.float32(len(sample) / (len(sample) + 3) if view.header.encoder.metric == "cosine" else 0)
     return _Means(share * sample.vectors.mean(0), share * sample.bags.regions.mean(0))

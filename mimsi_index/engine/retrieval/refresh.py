@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mimsi_index.arrays import chunks
-from mimsi_index.engine.retrieval import graph, search_files
+from mimsi_index.engine.retrieval import graph, search_files, space
 from mimsi_index.engine.retrieval.search_files import Kind
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, NEIGHBORS, View
@@ -35,7 +35,7 @@ def rebuild(engine: Engine) -> None:
     with engine.read() as view:
         built, links = Built(view.header), graph.EMPTY
         if view.header.count:
-            built.frozen["space"] = view.fit_space()
+            built.frozen[space.NAME] = space.fit(view)
             links = _build_global(view, built)
             if built.files and view.header.encoder.region_dimension:
                 _build_regions(view, built)

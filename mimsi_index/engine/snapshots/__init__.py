@@ -1,0 +1,1 @@
+"""Transactions, the view of one snapshot, and the one cache of derived values."""

@@ -54,6 +54,7 @@ class Engine:
         self.readonly = options.readonly or options.frozen
         self.own_encoder = encoder
         self.bulk_depth = 0
+        self.retry_text_at = 0.0  # after the text model has failed to load, by `time.monotonic`
         self._store = Store.open(path, frozen=options.frozen)
         self._close = weakref.finalize(self, self._store.close)
         self._close.atexit = False

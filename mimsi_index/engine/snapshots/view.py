@@ -6,16 +6,14 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from xxhash import xxh3_64_intdigest
 
-from mimsi_index.arrays import NO_ROWS, Features, Links, Mask, Matrix, Rows, chunks
+from mimsi_index.arrays import NO_ROWS, Features, Links, Mask, Rows, chunks, positions_in
 from mimsi_index.engine.snapshots.cache import Cache
-from mimsi_index.engine.snapshots.embedded import EmbeddedImages
+from mimsi_index.engine.snapshots.derived import RECORDS, VECTORS, Dependency, Earlier, derived
 from mimsi_index.errors import Damaged
-from mimsi_index.learn.space import Space
-from mimsi_index.neighbors.graph import EXACT_LIMIT
-from mimsi_index.store import ImageRecord, Table, Transaction
+from mimsi_index.store import Change, ImageRecord, Table, Transaction
 from mimsi_index.store.tables import Key
+from mimsi_index.store.typed import Journal
 
 if TYPE_CHECKING:
     from mimsi_index.engine.snapshots.engine import Engine
@@ -23,13 +21,11 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 NEIGHBORS = 10
-SPACE_SAMPLE = 4096
-SPACE = b"space"
 CHUNK = 4096  # rows to read at a time when a job covers the index
 
 
 class View:
-    """Images are rows here. A row keeps its number for good; it is *live* while it has vectors."""
+    """Images are rows here. A row keeps its number for good; it is *live* while its image is in the index."""
 
     def __init__(self, engine: Engine, txn: Transaction, cache: Cache, writing: bool) -> None:
         self.engine = engine
@@ -39,7 +35,7 @@ class View:
         self.writing = writing
         self.kept: dict[tuple[Table, Key], Any] = {}
         self.to_store: dict[Hashable, Callable[[Transaction], None]] = {}  # learned state; see `Engine.read`
-        self.afterwards: list[Callable[[], None]] = []  # follow-up work; see `Engine`
+        self.afterwards: list[Callable[[], object]] = []  # follow-up work; see `Engine`
         self.repairs = self.afterwards
         self._live: tuple[tuple[int, int], Mask] | None = None
 
@@ -64,10 +60,7 @@ class View:
         header = self.header
         state = header.rows, header.churn  # a write changes one of them whenever it changes the mask
         if self._live is None or self._live[0] != state:
-            self._live = (
-                state,
-                self.cached("live", None, (header.vectors_at, header.rows), lambda: self.txn.live.read(header.rows)),
-            )
+            self._live = state, self.txn.live.read(header.rows) if self.writing else _live(self)
         return self._live[1]
 
     def live_rows(self) -> Rows:
@@ -96,52 +89,45 @@ class View:
             links.weights[:] /= np.maximum(links.weights.sum(1, keepdims=True), 1e-30)
         return links
 
+    def has_vectors(self, rows: Rows) -> Mask:
+        """Whether each row can teach: it is live, or it was removed after it had been judged."""
+        found = self.live[rows]
+        if not found.all():
+            found[~found] = self.txn.has_vectors(rows[~found], self.header.encoder)
+        return found
+
     def changed_vectors(self, since: int) -> Rows | None:
         """The rows added, replaced or removed after a generation, ascending; None if a refresh has come between."""
-        return self._changed(Table.VECTOR_CHANGES, since, self.header.vectors_at)
+        return self._changed(_vector_changes, since, Change.VECTORS)
 
     def changed_records(self, since: int) -> Rows | None:
-        return self._changed(Table.RECORD_CHANGES, since, self.header.records_at)
+        return self._changed(_record_changes, since, Change.RECORDS)
 
-    def sample(self, size: int) -> Rows:
-        """Live rows in a random order.
+    def were_encoded(self, rows: Rows, since: int) -> Mask:
+        """Whether each row may have been given new vectors after a generation."""
+        encoded = self._changed(_encodings, since, Change.VECTORS)
+        return np.ones(len(rows), bool) if encoded is None else positions_in(encoded, rows)[1]
 
-        While the index is solved exactly, the order depends on the ids alone, not on how the images arrived.
-        """
-        rows = self.live_rows()
-        if len(rows) > max(size, EXACT_LIMIT):
-            return np.random.default_rng(0).choice(rows, size, replace=False)
-        keys = np.array([xxh3_64_intdigest(name.encode()) for name in self.ids(rows)], np.uint64)
-        return rows[np.argsort(keys)[:size]]
-
-    def fit_space(self) -> Space:
-        return Space.fit(self.features(self.sample(SPACE_SAMPLE)), self.header.encoder.metric)
-
-    @property
-    def space_stamp(self) -> list[int]:
-        """Changes whenever `space` does, and at a purge. Until the first refresh, the space follows every change."""
-        header = self.header
-        return [header.epoch, header.erased_at, 0 if header.refreshed_count else header.vectors_at]
-
-    @property
-    def space(self) -> Space:
-        """The statistics frozen by the last refresh. Needs an image in the index."""
-        return self.cached(
-            "space", None, self.space_stamp, lambda: self.txn.load(Space, Table.FROZEN, SPACE) or self.fit_space()
-        )
-
-    def embedded(self, rows: Rows) -> Matrix:
-        """`space.embed` of live rows, through the handle's cache."""
-        return self.cached("embedded", None, self.space_stamp, EmbeddedImages).get(self, rows)
-
-    def _changed(self, journal: Table, since: int, latest: int) -> Rows | None:
-        if since >= latest:
+    def _changed(self, journal: Callable[[View, int], Rows], since: int, change: Change) -> Rows | None:
+        if since >= self.header.last(change):
             return NO_ROWS
-        if since < self.header.refreshed_at:
-            return None
-        through, rows = self.cache.get(journal.name, since)
-        if through != latest:
-            through, rows = (through, rows) if through is not None and through < latest else (since, NO_ROWS)
-            rows = np.unique(np.concatenate([rows, *(own for _, own in self.txn.scan(journal, start=through + 1))]))
-            self.remember(journal.name, since, latest, rows, room=128)
-        return rows
+        return None if since < self.header.refreshed_at else journal(self, since)
+
+
+@derived(depends_on=[VECTORS, lambda view: view.header.rows])
+def _live(view: View) -> Mask:
+    return view.txn.live.read(view.header.rows)
+
+
+def _remembered(journal: Callable[[Transaction], Journal], change: Dependency) -> Callable[[View, int], Rows]:
+    @derived(follows=[change], room=128)
+    def rows_after(view: View, since: int) -> Rows:
+        earlier = rows_after.earlier(view, since) or Earlier(NO_ROWS, since)
+        return np.union1d(earlier.value, journal(view.txn).after(earlier.generation))
+
+    return rows_after
+
+
+_vector_changes = _remembered(lambda txn: txn.vector_changes, VECTORS)
+_encodings = _remembered(lambda txn: txn.encodings, VECTORS)
+_record_changes = _remembered(lambda txn: txn.record_changes, RECORDS)

@@ -14,12 +14,12 @@ from mimsi_index.arrays import Rows, chunks
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine.catalog import catalog, pixels
 from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.methods import texts
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import encoding
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.sources import work
-from mimsi_index.engine.teaching import teaching
 from mimsi_index.errors import InvalidInput, NotFound, UnreadableImage
 from mimsi_index.results import ReencodeReport
 from mimsi_index.store import EncoderRecord, ImageRecord
@@ -71,8 +71,7 @@ def reencode(engine: Engine, workers: work.Workers, wanted: str | Encoder, optio
     engine.options = dataclasses.replace(engine.options, encoder_options=options)
     upkeep.after_write(engine)
     with engine.read() as view:
-        concepts = [subject.number for subject in subjects.every(view, subjects.CONCEPT)]
-    teaching.remember_texts(engine, concepts)
+        texts.store(view, subjects.every(view, subjects.CONCEPT))
     report.waiting = [waiting[row] for row in left_out]
     return report
 

@@ -1,107 +1,141 @@
-"""Erasing images, users and concepts from the facts. The bytes leave the disk at the next compaction."""
+"""Erasing images, users, concepts and cluster sets from the facts. The bytes leave the disk at the next compaction."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from mimsi_index.arrays import Rows
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import catalog
-from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.catalog import catalog, refs
+from mimsi_index.engine.judgments import log, subjects
 from mimsi_index.engine.retrieval import upkeep
+from mimsi_index.engine.snapshots.engine import writes
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import NotFound
-from mimsi_index.store import Entry, LogRecord, Subject, Table
+from mimsi_index.results import Refs
+from mimsi_index.store import Change, Entry, LogRecord, Subject
 
 
-def purge(view: View, rows: Rows) -> None:
-    """Erase images, removed or not, with their judgments and the feedback on them as examples. Costs O(log)."""
-    txn, rows = view.txn, np.unique(rows)
-    if not len(rows):
-        return
+@writes
+def remove(view: View, images: Refs, purge: bool) -> None:
+    """Take images out. A purge also erases them, with their judgments and the feedback on them as examples."""
+    rows = np.unique(refs.rows(view, images, removed=purge))
     catalog.remove(view, rows[view.live[rows]])
-    images = dict(zip(rows.tolist(), view.records(rows), strict=True))
-    if files := {row: image for row, image in images.items() if image.paths or image.digest}:
-        from mimsi_index.engine.catalog.paths import forget_paths
-
-        forget_paths(view, files)  # one that waits after a reencode is not live, but has paths
-    for row, image in images.items():
-        txn.delete(Table.IDS, image.id.encode())
-        if image.digest is not None and txn.get(Table.DIGESTS, image.digest) == row:
-            txn.delete(Table.DIGESTS, image.digest)
-        if example := subjects.holder(view, subjects.EXAMPLE, str(row)):
-            subjects.erase(view, example)
-    catalog.put_records(view, dict.fromkeys(rows.tolist()))
-
-    gone, touched = set(rows.tolist()), set()
-    for receipt, record in list(txn.numbered(LogRecord, Table.LOG)):
-        if record.implied is not None and not gone.isdisjoint(record.implied.tolist()):
-            record.implied = record.implied[~np.isin(record.implied, rows)]
-            txn.put(Table.LOG, receipt, record)
-            touched.update(record.subjects)
-        for number in record.subjects:
-            entry = txn.load(Entry, Table.ENTRIES, (number, receipt))
-            if entry and entry.answers is not None and not gone.isdisjoint(entry.answers[:, 0].tolist()):
-                entry.answers = entry.answers[~np.isin(entry.answers[:, 0], rows)]
-                entry.boxes = [box for box in entry.boxes if box[0] not in gone]
-                txn.put(Table.ENTRIES, (number, receipt), entry)
-                touched.add(number)
-    _finish(view, touched)
+    if purge and len(rows):
+        for row in rows.tolist():
+            if example := subjects.holder(view, subjects.EXAMPLE, str(row)):
+                subjects.erase(view, example)
+        catalog.erase(view, rows)
+        _finish(view, _strike_from_log(view, rows))
+    view.afterwards.append(lambda: upkeep.after_write(view.engine))
 
 
-def forget(view: View, user: str) -> int:
+@writes
+def forget_user(view: View, user: str) -> int:
     """Erase a user's name and answers, and the subjects that nobody else has touched. Returns their receipts' count.
 
     What they set on a subject that others use (its name, its classes), and their undos of others, stay unsigned.
     """
     txn, user = view.txn, checks.name(checks.user(user), "A user's name")
-    own = {receipt: record for receipt, record in txn.numbered(LogRecord, Table.LOG) if record.user == user}
+    own = {receipt: record for receipt, record in txn.log.items() if record.user == user}
     if not own:
         raise NotFound(f"{view.engine.path.name} holds nothing by the user {user!r}.")
     shared = set()
-    for number in {number for record in own.values() for number in record.subjects}:
-        subject = subjects.numbered(view, number)
-        if subject is not None and _used_by_others(view, subject, set(own)):
-            shared.add(number)
-        elif subject is not None:
+    for subject in filter(None, map(txn.subjects.get, {n for record in own.values() for n in record.subjects})):
+        entries = (item for number in subjects.absorbed(view, subject) for item in txn.entries.of(number).items())
+        if any(receipt not in own for receipt, _ in entries):
+            shared.add(subject.number)
+        else:
             subjects.erase(view, subject)
     for receipt, record in own.items():
-        kept = [number for number in record.subjects if number in shared and _keep_settings(view, number, receipt)]
-        undoes = [target for target in record.undoes if txn.get(Table.LOG, target) is not None]
+        kept = [number for number in record.subjects if number in shared and _strip_answers(view, number, receipt)]
+        undoes = [target for target in record.undoes if txn.log.get(target) is not None]
         if kept or undoes:
             remaining = kept or [number for number in record.subjects if number in shared]
-            txn.put(Table.LOG, receipt, LogRecord(record.action, record.time, None, remaining, undoes))
+            txn.log.put(receipt, LogRecord(record.action, record.time, None, remaining, undoes))
         else:
-            txn.delete(Table.LOG, receipt)
-            txn.delete(Table.UNDONE, receipt)
+            txn.log.delete(receipt)
+            txn.undoers.delete(receipt)
     _finish(view, shared)
     return len(own)
 
 
-def purge_subject(view: View, kind: str, name: str) -> None:
-    """Erase a concept or a cluster set, and those merged into it, with their answers. Their receipts stay, empty."""
-    for number in subjects.absorbed(view, subjects.get(view, kind, name)):
-        if subject := subjects.numbered(view, number):
+@writes
+def forget_name(view: View, kind: str, name: str) -> None:
+    """Erase every concept or cluster set of a name, even a deleted or undone one. Their receipts stay, empty.
+
+    One that was renamed or merged lives on in something else that people use. It keeps its answers, and loses the name.
+    """
+    wanted = subjects.canonical(checks.name(name, f"A {kind}'s name"))
+    of_kind = [subject for _, subject in view.txn.subjects.items() if subject.kind == kind]
+    named = [own for own in of_kind if subjects.canonical(own.name) == wanted and not _has_heir(view, own)]
+    erased = {number for subject in named for number in subjects.absorbed(view, subject)}
+    for subject in of_kind:
+        if subject.number in erased:
             subjects.erase(view, subject)
-    _finish(view, set())
+    renamed = [own.number for own in of_kind if own.number not in erased and _drop_name(view, own, wanted)]
+    if not erased and not renamed:
+        raise NotFound(f"{view.engine.path.name} has no {kind} called {name!r}.")
+    _finish(view, renamed)
 
 
-def _used_by_others(view: View, subject: Subject, own: set[int]) -> bool:
-    entries = (key for number in subjects.absorbed(view, subject) for key, _ in view.txn.scan(Table.ENTRIES, number))
-    return any(int.from_bytes(key) not in own for key in entries)
+def _has_heir(view: View, subject: Subject) -> bool:
+    heir = subject.settings.merged_into
+    return heir is not None and view.txn.subjects.get(heir) is not None
 
 
-def _keep_settings(view: View, number: int, receipt: int) -> bool:
-    """Strip an entry to its settings. Returns whether anything is left."""
-    entry = view.txn.load(Entry, Table.ENTRIES, (number, receipt))
-    if entry is None or not entry.settings:
-        view.txn.delete(Table.ENTRIES, (number, receipt))
+def _drop_name(view: View, subject: Subject, unwanted: str) -> bool:
+    """Replace a name wherever it is a subject's first name, a later one, or a prompt no longer in force."""
+    stand_in, entries, found = f"forgotten {subject.number}", view.txn.entries.of(subject.number), False
+    if subjects.canonical(subject.first_name) == unwanted:
+        view.txn.subjects.put(subject.number, replace(subject, first_name=stand_in))
+        found = True
+    replacements = {"name": stand_in}
+    if not subject.exists or subjects.canonical(subject.settings.prompt or "") != unwanted:
+        replacements["prompt"] = ""
+    for receipt, entry in list(entries.items()):
+        for key, replacement in replacements.items():
+            if subjects.canonical(entry.settings.get(key, "")) == unwanted:
+                entry.settings[key] = replacement
+                entries.put(receipt, entry)
+                found = True
+    if found:
+        view.txn.texts.delete(subject.number)
+    return found
+
+
+def _strike_from_log(view: View, rows: Rows) -> set[int]:
+    """Take the answers about some rows out of the log. Returns the subjects that had any. Costs O(log)."""
+    txn, gone, touched = view.txn, set(rows.tolist()), set()
+    for receipt, record in list(txn.log.items()):
+        if record.implied is not None and not gone.isdisjoint(record.implied.tolist()):
+            txn.log.put(receipt, replace(record, implied=record.implied[~np.isin(record.implied, rows)]))
+            touched.update(record.subjects)
+    for number, receipt, entry in list(txn.entries.items()):
+        if entry.answers is not None and not gone.isdisjoint(entry.answers[:, 0].tolist()):
+            entry.answers = entry.answers[~np.isin(entry.answers[:, 0], rows)]
+            entry.boxes = [box for box in entry.boxes if box[0] not in gone]
+            txn.entries.of(number).put(receipt, entry)
+            touched.add(number)
+    return touched
+
+
+def _strip_answers(view: View, number: int, receipt: int) -> bool:
+    """Leave of an entry only what it changes in a definition. Returns whether anything is left."""
+    entries = view.txn.entries.of(number)
+    stripped = replace(entries.get(receipt) or Entry(), answers=None, boxes=[], complete=False)
+    if stripped == Entry():
+        entries.delete(receipt)
         return False
-    view.txn.put(Table.ENTRIES, (number, receipt), Entry(entry.settings))
+    entries.put(receipt, stripped)
     return True
 
 
-def _finish(view: View, touched: set[int]) -> None:
-    subjects.fold(view, dict.fromkeys(touched))
+def _finish(view: View, touched: Iterable[int]) -> None:
+    subjects.replay(view, dict.fromkeys(touched))
+    catalog.keep_judged(view, log.judged_rows(view))
     upkeep.forget_learned(view)
-    view.header.erased_at = view.header.rewritten_at = view.header.generation
+    view.header.note(Change.ERASURE, Change.REWRITE)

@@ -1,17 +1,20 @@
-"""A new index from an archive. It is built beside its place, and moved there once it is whole."""
+"""A new index from an archive. It is built beside its place, and moved there once it is whole.
+
+Every number in an archive is checked against what the archive really holds before anything is sized by it.
+"""
 
 from __future__ import annotations
 
 import os
 import tempfile
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimsi_index.arrays import Bags, Features, Mask, Metric, offsets_of
+from mimsi_index.arrays import Bags, Features, Mask, Metric, Rows, offsets_of
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, paths
@@ -20,12 +23,17 @@ from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Engine, Options
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.engine.transfer.facts_out import ENCODER_FIELDS, OPAQUE_FIELDS
+from mimsi_index.engine.transfer.facts_out import ENCODER_FIELDS, IMAGES_A_PART, OPAQUE_FIELDS
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import archive, drafts
 from mimsi_index.results import Progress
-from mimsi_index.store import EncoderRecord, Entry, Header, ImageRecord, LogRecord, Store, Subject, Table, folder
-from mimsi_index.store.records import CLEAR
+from mimsi_index.store import EncoderRecord, Entry, Header, ImageRecord, LogRecord, Store, Subject, folder
+from mimsi_index.store.migrations import to_format_2
+from mimsi_index.store.records import CLEAR, Settings, TextVector
+
+_MAX_COUNTER = 2**31 - 1
+_MAX_ERASED_RECEIPTS = 1_000_000  # the history steps over each gap in the numbers
+_SETTING_TYPES = get_type_hints(Settings)
 
 
 def restore(
@@ -49,55 +57,74 @@ def restore(
 
 def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> None:
     manifest = archive.untagged(export.manifest)
-    encoder = EncoderRecord(**{name: manifest["encoder"][name] for name in ENCODER_FIELDS})
-    _require(encoder.metric in get_args(Metric), "its metric is unknown")
-    if not Path(encoder.options.get("model_dir", ".")).is_dir():  # a folder of the machine that exported
-        del encoder.options["model_dir"]
-    header = Header(encoder, settings=dict(manifest["settings"]))
-    header.subjects, header.receipts = manifest["next_subject"] - 1, manifest["next_receipt"] - 1
-    Store.create(draft, header, Options.timeout)
-    known = np.zeros(manifest["next_image"], bool)
+    parts = _number(manifest["parts"], len(export), "parts")
+    known = np.zeros(_number(manifest["next_image"], parts * IMAGES_A_PART, "next_image"), bool)
+    Store.create(draft, _header(manifest), Options.timeout)
     with closing(Engine(draft, Options())) as engine:
-        for number in range(manifest["parts"]):
+        for number in range(parts):
             with engine.write() as view:
-                known[_read_images(view, export, f"images/{number:06}")] = True
+                known[_read_images(view, export, f"images/{number:06}", len(known))] = True
             if progress:
                 progress(view.header.rows, len(known))
         with engine.write() as view:
             view.header.rows = len(known)
-            numbers = _read_subjects(view, export)
+            numbers = _read_subjects(view, export, known)
             receipts = _read_log(view, export, known)
-            subjects.fold(view, dict.fromkeys(numbers))
+            subjects.replay(view, dict.fromkeys(numbers))
             _require((view.header.count, receipts) == (manifest["images"], manifest["receipts"]), "a part is missing")
 
 
-def _read_images(view: View, export: archive.Reader, part: str) -> list[int]:
+def _header(manifest: dict[str, Any]) -> Header:
+    encoder = EncoderRecord(**{name: manifest["encoder"][name] for name in ENCODER_FIELDS})
+    _require(encoder.metric in get_args(Metric), "its metric is unknown")
+    for size in encoder.dimension, encoder.region_dimension:
+        _number(size, checks.MAX_DIMENSION, "a dimension")
+    if not Path(encoder.options.get("model_dir", ".")).is_dir():  # a folder of the machine that exported
+        del encoder.options["model_dir"]
+    header = Header(encoder, settings=dict(manifest["settings"]))
+    header.subjects = _number(manifest["next_subject"] - 1, _MAX_COUNTER, "next_subject")
+    most = _number(manifest["receipts"], _MAX_COUNTER, "receipts") + _MAX_ERASED_RECEIPTS
+    header.receipts = _number(manifest["next_receipt"] - 1, most, "next_receipt")
+    return header
+
+
+def _read_images(view: View, export: archive.Reader, part: str, end: int) -> list[int]:
     """Images keep their numbers, by which the log names them. A purged image has left a gap."""
-    lines = list(export.lines(f"{part}/records.jsonl"))
-    records = {checks.count(line["number"], "A number"): _record(line) for line in lines}
-    ids = {record.id.encode(): row for row, record in records.items()}
-    is_new = (
-        all(row is None for row in view.txn.get_many(Table.IDS, ids))
-        and min(records, default=np.inf) >= view.header.rows
-    )
-    _require(len(ids) == len(lines) and is_new, "an image is listed twice")
-    view.header.rows = max(records, default=view.header.rows - 1) + 1
-    view.txn.put_many(Table.IDS, ids)
+    records, sizes, removed = {}, {}, []
+    for line in export.lines(f"{part}/records.jsonl"):
+        row = _number(line["number"], end - 1, "an image's number")
+        _require(row >= view.header.rows and len(records) < IMAGES_A_PART, "the images are out of order")
+        view.header.rows, records[row] = row + 1, _record(line)
+        if line["present"] or line.get("teaches"):
+            sizes[row] = _number(line.get("regions", 0), checks.MAX_REGIONS, "the size of a bag")
+            if not line["present"]:
+                removed.append(row)
+    ids = {record.id: row for row, record in records.items()}
+    is_new = len(ids) == len(records) and all(row is None for row in view.txn.ids.get_many(ids))
+    _require(is_new, "an image is listed twice")
+    view.txn.ids.put_many(ids)
     catalog.put_records(view, records)
-    if present := [line for line in lines if line["present"]]:
-        vectors = checks.matrix(export.array(f"{part}/vectors.npy"), "vectors.npy")
-        _require(len(vectors) == len(present), "the vectors do not match the images")
-        bags = boxes = None
-        if view.header.encoder.region_dimension:
-            sizes = [line["regions"] for line in present]
-            bags = Bags(checks.matrix(export.array(f"{part}/regions.npy"), "regions.npy"), offsets_of(sizes))
-            boxes = checks.matrix(export.array(f"{part}/boxes.npy"), "boxes.npy")
-            fits = min(sizes) > 0 and len(bags.regions) == sum(sizes) and boxes.shape == (sum(sizes), 4)
-            _require(fits, "the regions do not match the images")
-        catalog.put_features(view, [line["number"] for line in present], Features(vectors, bags), boxes)
+    if sizes:
+        _read_features(view, export, part, sizes)
+    if removed:
+        catalog.set_live(view, removed, False)
     if files := {row: record for row, record in records.items() if record.paths or record.digest}:
         catalog.put_records(view, paths.enter(view, files))
     return list(records)
+
+
+def _read_features(view: View, export: archive.Reader, part: str, sizes: dict[int, int]) -> None:
+    """`sizes` holds the size of each row's bag."""
+    vectors = checks.matrix(export.array(f"{part}/vectors.npy"), "vectors.npy")
+    _require(len(vectors) == len(sizes), "the vectors do not match the images")
+    bags = boxes = None
+    if view.header.encoder.region_dimension:
+        regions = checks.matrix(export.array(f"{part}/regions.npy"), "regions.npy")
+        boxes = checks.matrix(export.array(f"{part}/boxes.npy"), "boxes.npy")
+        fits = all(sizes.values()) and len(regions) == sum(sizes.values()) and boxes.shape == (len(regions), 4)
+        _require(fits, "the regions do not match the images")
+        bags = Bags(regions, offsets_of(list(sizes.values())))
+    catalog.put_features(view, list(sizes), Features(vectors, bags), boxes)
 
 
 def _record(line: dict[str, Any]) -> ImageRecord:
@@ -105,55 +132,81 @@ def _record(line: dict[str, Any]) -> ImageRecord:
         id=checks.image_id(line["id"]),
         metadata=checks.metadata(line["metadata"]) if "metadata" in line else {},
         paths=[path.encode(errors="surrogateescape") for path in line.get("paths", ())],
-        window=[int(side) for side in line["window"]] if "window" in line else None,
+        window=[_number(side, _MAX_COUNTER, "a window") for side in line["window"]] if "window" in line else None,
         **{name: bytes.fromhex(line[name]) for name in OPAQUE_FIELDS if name in line},
     )
 
 
-def _read_subjects(view: View, export: archive.Reader) -> list[int]:
-    numbers = []
+def _read_subjects(view: View, export: archive.Reader, known: Mask) -> list[int]:
+    numbers = [0]
     for line in export.lines("subjects.jsonl"):
-        number, kind = line["number"], line["kind"]
+        number, kind, name = line["number"], line["kind"], checks.name(line["first_name"])
         is_known = kind in (subjects.CONCEPT, subjects.EXAMPLE, subjects.CLUSTER_SET)
-        _require(is_known and 0 < number <= view.header.subjects, "a subject is out of range")
-        view.txn.put(Table.SUBJECTS, number, Subject(number, kind, str(line["first_name"]), exists=False))
-        if line.get("text") is not None:
-            view.txn.put(Table.TEXTS, number, archive.untagged(line["text"]))
+        _require(is_known and numbers[-1] < number <= view.header.subjects, "a subject is out of range")
+        view.txn.subjects.put(number, Subject(number, kind, name, exists=False))
+        if kind == subjects.EXAMPLE:
+            _mark_judged(view, np.array([int(name)]), known)
+        text = archive.untagged(line.get("text"))
+        if text and not (export.version == 1 and to_format_2.is_stale_text(text["text"])):
+            _require(text["vector"].ndim == 1 and np.isfinite(text["vector"]).all(), "a text's vector is none")
+            view.txn.texts.put(number, TextVector(str(text["text"]), text["vector"], bool(text["centered"])))
         numbers.append(number)
-    return numbers
+    return numbers[1:]
 
 
 def _read_log(view: View, export: archive.Reader, known: Mask) -> int:
     txn, count, last = view.txn, 0, 0
     for line in export.lines("log.jsonl"):
-        receipt, implied = line["receipt"], line["implied"]
-        _require(last < receipt <= view.header.receipts, "the receipts are out of order")
-        record = LogRecord(str(line["action"]), float(line["time"]), checks.user(line["user"]))
-        record.subjects, record.undoes = [*map(int, line["subjects"])], [*map(int, line["undoes"])]
-        record.implied = None if implied is None else _images(np.array(implied, np.int32), known)
-        txn.put(Table.LOG, receipt, record)
-        if line["undone_by"]:
-            txn.put(Table.UNDONE, receipt, [*map(int, line["undone_by"])])
+        receipt, undoes, undoers = line["receipt"], [*map(int, line["undoes"])], [*map(int, line["undone_by"])]
+        in_order = all(0 < own < receipt for own in undoes) and all(receipt < own <= _MAX_COUNTER for own in undoers)
+        _require(in_order and last < receipt <= view.header.receipts, "the receipts are out of order")
+        record = LogRecord(str(line["action"]), float(line["time"]), checks.user(line["user"]), undoes=undoes)
+        datetime.fromtimestamp(record.time, UTC)  # raises for a time that the history could not show
+        record.subjects = [_number(own, view.header.subjects, "a subject") for own in dict.fromkeys(line["subjects"])]
+        if line["implied"] is not None:
+            record.implied = np.array(line["implied"], np.int32).reshape(len(line["implied"]))
+            _mark_judged(view, record.implied, known)
+        txn.log.put(receipt, record)
+        if undoers:
+            txn.undoers.put(receipt, undoers)
+        touched = set(record.subjects)
         for own in line["entries"]:
-            is_known = own["subject"] in record.subjects and txn.get(Table.SUBJECTS, own["subject"]) is not None
+            is_known = own["subject"] in touched and txn.subjects.get(own["subject"]) is not None
             _require(is_known, f"receipt {receipt} is about an unknown subject")
-            txn.put(Table.ENTRIES, (own["subject"], receipt), _entry(own, known))
+            entry = _entry(own | to_format_2.entry_fields(own["settings"]) if export.version == 1 else own)
+            if entry.answers is not None:
+                _mark_judged(view, entry.answers[:, 0], known)
+            txn.entries.of(own["subject"]).put(receipt, entry)
         count, last = count + 1, receipt
     return count
 
 
-def _entry(own: dict[str, Any], known: Mask) -> Entry:
-    answers = None if own["answers"] is None else np.array(own["answers"], np.int32).reshape(len(own["answers"]), 3)
-    if answers is not None:
-        _images(answers[:, 0], known)
-        _require(bool(((answers[:, 2] >= 0) & (answers[:, 2] <= CLEAR)).all()), "an answer is unknown")
-    boxes = [[int(row), *checks.box(box)] for row, *box in own["boxes"]]
-    return Entry(dict(archive.untagged(own["settings"])), answers, boxes, bool(own["complete"]))
+def _entry(own: dict[str, Any]) -> Entry:
+    entry = Entry(complete=bool(own["complete"]))
+    for name, value in own["settings"].items():
+        if name in _SETTING_TYPES:
+            _require(isinstance(value, _SETTING_TYPES[name]), f"the setting {name} has the wrong type")
+            entry.settings[name] = checks.number(value, name, 0, 1) if isinstance(value, float) else value
+    if own["answers"] is not None:
+        entry.answers = np.array(own["answers"], np.int32).reshape(len(own["answers"]), 3)
+        _require(bool(np.isin(entry.answers[:, 2], range(CLEAR + 1)).all()), "an answer is unknown")
+    entry.boxes = [[int(row), *checks.box(box)] for row, *box in own["boxes"]]
+    entry.absorbs = [_number(number, _MAX_COUNTER, "a subject") for number in own["absorbs"]]
+    entry.added_classes = [(int(label), checks.name(name)) for label, name in own["added_classes"]]
+    entry.renamed_classes = [(int(label), checks.name(name)) for label, name in own["renamed_classes"]]
+    entry.removed_classes = [int(label) for label in own["removed_classes"]]
+    return entry
 
 
-def _images(rows: NDArray[np.int32], known: Mask) -> NDArray[np.int32]:
+def _mark_judged(view: View, rows: Rows, known: Mask) -> None:
     _require(bool(((rows >= 0) & (rows < len(known))).all() and known[rows].all()), "an answer is about no image")
-    return rows
+    view.txn.judged.set(rows, True)
+
+
+def _number(value: object, most: int, what: str) -> int:
+    if type(value) is not int or not 0 <= value <= most:
+        raise ValueError(f"{what} is out of range")
+    return value
 
 
 def _require(holds: bool, otherwise: str) -> None:

@@ -10,14 +10,15 @@ import numpy as np
 
 from mimsi_index.arrays import Rows, chunks
 from mimsi_index.engine.snapshots.engine import reads
-from mimsi_index.engine.snapshots.view import CHUNK, View
+from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import archive, drafts, tables
 from mimsi_index.results import ExportReport, Progress
-from mimsi_index.store import Entry, ImageRecord, LogRecord, Subject, Table
+from mimsi_index.store import Entry, ImageRecord
 
 ENCODER_FIELDS = ("name", "identity", "metric", "options", "text", "dimension", "region_dimension")
 OPAQUE_FIELDS = ("digest", "fingerprint", "scene")
+IMAGES_A_PART = 4096  # at most
 
 _VALUES_A_PART = 1 << 20  # of global vectors; the bags are some times as many
 
@@ -30,7 +31,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
             f"A whole index is exported as a .zip file. For {path.name}, export the tags or the answers."
         )
     header, encoder = view.header, view.header.encoder
-    size = min(CHUNK, _VALUES_A_PART // max(encoder.dimension, encoder.region_dimension, 1))
+    size = min(IMAGES_A_PART, _VALUES_A_PART // max(encoder.dimension, encoder.region_dimension, 1))
     parts = list(chunks(np.arange(header.rows), size))
     with archive.writing(path, overwrite) as out:
         for number, rows in enumerate(parts):
@@ -38,7 +39,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
             if progress:
                 progress(int(rows[-1]) + 1, header.rows)
         out.lines("subjects.jsonl", _subjects(view))
-        receipts = out.lines("log.jsonl", _log(view))
+        receipts = out.lines("log.jsonl", _log(view), compress=False)
         out.manifest(
             {
                 "encoder": {name: getattr(encoder, name) for name in ENCODER_FIELDS},
@@ -55,22 +56,27 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
 
 
 def _write_images(view: View, out: archive.Writer, folder: str, rows: Rows) -> None:
-    txn, live = view.txn, rows[view.live[rows]]
-    bags = txn.bags(live) if len(live) else None
-    sizes = dict(zip(live.tolist(), [0] * len(live) if bags is None else bags.sizes.tolist(), strict=True))
-    records = zip(rows.tolist(), txn.records(rows.tolist()), strict=True)
-    out.lines(f"{folder}/records.jsonl", (_image(row, own, sizes.get(row)) for row, own in records if own is not None))
-    if len(live):
-        vectors = txn.stored_vectors(live)
+    """A removed image that was judged still has its vectors."""
+    txn, encoder = view.txn, view.header.encoder
+    encoded = rows[txn.has_vectors(rows, encoder)] if encoder.dimension else rows[:0]
+    bags = txn.bags(encoded) if len(encoded) else None
+    sizes = dict(zip(encoded.tolist(), [0] * len(encoded) if bags is None else bags.sizes.tolist(), strict=True))
+    images = zip(rows.tolist(), txn.records(rows.tolist()), view.live[rows].tolist(), strict=True)
+    lines = (_image(row, record, present, sizes.get(row)) for row, record, present in images if record is not None)
+    out.lines(f"{folder}/records.jsonl", lines)
+    if len(encoded):
+        vectors = txn.stored_vectors(encoded)
         out.array(f"{folder}/vectors.npy", vectors)
         if bags is not None:
             out.array(f"{folder}/regions.npy", bags.regions.astype(vectors.dtype))
-            out.array(f"{folder}/boxes.npy", np.concatenate(txn.boxes(live)).astype(np.float32))
+            out.array(f"{folder}/boxes.npy", np.concatenate(txn.boxes(encoded)).astype(np.float32))
 
 
-def _image(row: int, record: ImageRecord, regions: int | None) -> dict[str, Any]:
-    line: dict[str, Any] = {"number": row, "id": record.id, "present": regions is not None}
+def _image(row: int, record: ImageRecord, present: bool, regions: int | None) -> dict[str, Any]:
+    """`regions` is None for an image without vectors."""
+    line: dict[str, Any] = {"number": row, "id": record.id, "present": present}
     more = {
+        "teaches": not present and regions is not None,
         "regions": regions,
         "metadata": record.metadata,
         "paths": [path.decode(errors="surrogateescape") for path in record.paths],
@@ -81,34 +87,23 @@ def _image(row: int, record: ImageRecord, regions: int | None) -> dict[str, Any]
 
 
 def _subjects(view: View) -> Iterator[dict[str, Any]]:
-    for number, subject in view.txn.numbered(Subject, Table.SUBJECTS):
-        text = view.txn.get(Table.TEXTS, number)
-        yield {"number": number, "kind": subject.kind, "first_name": subject.first_name, "text": text}
+    for number, subject in view.txn.subjects.items():
+        text = view.txn.texts.get(number)
+        yield {"number": number, "kind": subject.kind, "first_name": subject.first_name, "text": text and vars(text)}
 
 
 def _log(view: View) -> Iterator[dict[str, Any]]:
     txn = view.txn
-    for receipt, record in txn.numbered(LogRecord, Table.LOG):
-        entries = ((number, txn.load(Entry, Table.ENTRIES, (number, receipt))) for number in record.subjects)
+    for receipt, record in txn.log.items():
+        entries = ((number, txn.entries.of(number).get(receipt)) for number in record.subjects)
         yield {
             "receipt": receipt,
-            "action": record.action,
-            "time": record.time,
-            "user": record.user,
-            "subjects": record.subjects,
-            "undoes": record.undoes,
-            "undone_by": txn.get(Table.UNDONE, receipt) or [],
+            **vars(record),
             "implied": None if record.implied is None else record.implied.tolist(),
+            "undone_by": txn.undoers.get(receipt) or [],
             "entries": [_entry(number, entry) for number, entry in entries if entry is not None],
         }
 
 
 def _entry(subject: int, entry: Entry) -> dict[str, Any]:
-    answers = None if entry.answers is None else entry.answers.tolist()
-    return {
-        "subject": subject,
-        "settings": entry.settings,
-        "answers": answers,
-        "boxes": entry.boxes,
-        "complete": entry.complete,
-    }
+    return {"subject": subject, **vars(entry), "answers": None if entry.answers is None else entry.answers.tolist()}

@@ -13,11 +13,12 @@ import numpy as np
 
 from mimsi_index.arrays import Rows, positions_in
 from mimsi_index.engine import checks
-from mimsi_index.engine.judgments import log, subjects, verdicts
+from mimsi_index.engine.judgments import log, subjects, votes
 from mimsi_index.engine.judgments.subjects import CONCEPT
+from mimsi_index.engine.methods import texts
 from mimsi_index.engine.snapshots.engine import Engine, writes
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.engine.teaching import teaching
+from mimsi_index.engine.teaching import answers
 from mimsi_index.engine.transfer import folders, matching
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.formats import drafts, labels
@@ -177,9 +178,9 @@ def _reconciled(view: View, given: Given, closed: set[str], listed: Rows, report
 
 def _current(view: View, subject: Subject, rows: Rows, answer: bool, report: LabelReport) -> Rows:
     """Leave out the rows that had this answer before and another since: the file is older than that change."""
-    past, standing = verdicts.answers(view, subject), verdicts.verdicts(view, subject)
+    past, standing = votes.answers(view, subject), votes.tally(view, subject)
     same = np.flatnonzero(past.values == (YES if answer else NO))
-    others = np.setdiff1d(np.flatnonzero(past.values != verdicts.IMPLIED), same)
+    others = np.setdiff1d(np.flatnonzero(past.values != votes.IMPLIED), same)
     answered, firsts = np.unique(past.rows[same], return_index=True)
     places, found = positions_in(answered, past.rows[others])
     changed = past.rows[others[found][others[found] > same[firsts[places[found]]]]]
@@ -197,8 +198,13 @@ def _store(view: View, given: Given, closed: set[str], listed: Rows, user: str |
             raise InvalidInput("Some images were removed while their labels were being read. Repeat the import.")
         answered = {*yes.tolist(), *no.tolist()} if boxes else set()
         regions = [[row, *box] for row, box in boxes.items() if row in answered]
-        entry = Entry({"hidden": False}, log.answer_table(yes, no), regions, name in closed)
+        entry = Entry(
+            answers.label_settings(subjects.obtain(view, CONCEPT, name), has_yes=len(yes) > 0),
+            log.answer_table(yes, no),
+            regions,
+            name in closed,
+        )
         entries[subjects.obtain(view, CONCEPT, name).number] = entry
     if entries:
         report.receipt = log.append(view, "label", user, entries, listed if closed else None)
-        view.afterwards.append(lambda: teaching.remember_texts(view.engine, list(entries)))
+        texts.store_afterwards(view, list(entries))

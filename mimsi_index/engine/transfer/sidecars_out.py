@@ -15,7 +15,7 @@ import numpy as np
 
 from mimsi_index.arrays import Mask, chunks
 from mimsi_index.engine.catalog import catalog, copies
-from mimsi_index.engine.judgments import subjects, verdicts
+from mimsi_index.engine.judgments import subjects, votes
 from mimsi_index.engine.snapshots.engine import reads, writes
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.transfer import matching, tags
@@ -93,7 +93,7 @@ def _keep_signature(view: View, signature: str) -> None:
 def _is_withdrawn(view: View, row: int, name: str) -> bool:
     """Whether a name that is not among an image's tags is one that this index may once have given it."""
     subject = subjects.holder(view, subjects.CONCEPT, name)
-    return subject is not None and (subject.hidden or not subject.exists or row in verdicts.answers(view, subject).rows)
+    return subject is not None and (subject.hidden or not subject.exists or row in votes.answers(view, subject).rows)
 
 
 def _retagged(

@@ -14,7 +14,7 @@ import numpy as np
 from mimsi_index.arrays import Mask, chunks
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import copies
-from mimsi_index.engine.judgments import subjects, verdicts
+from mimsi_index.engine.judgments import subjects, votes
 from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import CHUNK, View
@@ -92,7 +92,7 @@ def _answers(
 
     for done, subject in enumerate(chosen, 1):
         for own in tags.judged(view, subject, among):
-            follows, boxes = own.given.values[own.sources] == verdicts.IMPLIED, own.given.boxes
+            follows, boxes = own.given.values[own.sources] == votes.IMPLIED, own.given.boxes
             for part in chunks(np.flatnonzero(implied | ~follows), CHUNK):
                 columns = own.rows[part], own.relevant[part], follows[part], own.given.receipts[own.sources[part]]
                 if len(named) > _NAMES_KEPT:

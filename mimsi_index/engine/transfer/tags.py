@@ -11,7 +11,7 @@ import numpy as np
 
 from mimsi_index.arrays import NO_ROWS, Mask, Rows, chunks
 from mimsi_index.engine import checks
-from mimsi_index.engine.judgments import definition, standing, subjects, verdicts
+from mimsi_index.engine.judgments import cluster_sets, subjects, votes
 from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
 from mimsi_index.engine.queries import annotation, filters
 from mimsi_index.engine.snapshots.view import CHUNK, View
@@ -28,7 +28,7 @@ class Judged:
     rows: Rows
     relevant: Mask
     sources: Rows
-    given: verdicts.Answers
+    given: votes.Answers
 
 
 def chosen_rows(view: View, where: Any) -> Mask:
@@ -37,27 +37,17 @@ def chosen_rows(view: View, where: Any) -> Mask:
 
 
 def visible(view: View) -> list[Subject]:
-    return [subject for subject in subjects.every(view, CONCEPT) if not subject.hidden] + subjects.every(
-        view, CLUSTER_SET
-    )
+    return subjects.tags(view) + subjects.every(view, CLUSTER_SET)
 
 
 def judged(view: View, subject: Subject, among: Mask) -> Iterator[Judged]:
     """One for a concept. For a cluster set, one a class, without the no that follows from a yes to another."""
-    given = verdicts.answers(view, subject)
-    if subject.kind == CONCEPT:
-        own = verdicts.verdicts(view, subject)
-        kept = among[own.rows]
-        yield Judged(subject.name, None, own.rows[kept], own.relevant[kept], own.sources[kept], given)
-        return
-    defined = definition.Definition.of(subject)
-    if defined.names:
-        said, stands = standing.answers(view, defined), standing.standing(view, defined)
-        given = verdicts.Answers(said.rows, said.classes, said.values, said.users, said.receipts)
-        for column, name in enumerate(defined.names):
-            yes, sources = stands.yes[:, column], stands.sources[:, column]
-            kept = among[stands.rows] & (yes | stands.no[:, column]) & (said.classes[sources] == column)
-            yield Judged(name, subject.name, stands.rows[kept], yes[kept], sources[kept], given)
+    given, tally = votes.answers(view, subject), votes.tally(view, subject)
+    cluster_set = None if subject.kind == CONCEPT else subject.name
+    for column, name in enumerate([subject.name] if cluster_set is None else cluster_sets.class_names(subject)):
+        yes, sources = tally.yes[:, column], tally.sources[:, column]
+        kept = among[tally.rows] & (yes | tally.no[:, column]) & (given.classes[sources] == column)
+        yield Judged(name, cluster_set, tally.rows[kept], yes[kept], sources[kept], given)
 
 
 def tagged(
@@ -72,7 +62,7 @@ def tagged(
             owners.append(own.rows[own.relevant])
             codes.append(np.full(len(owners[-1]), len(kinds)))
             for row, source in zip(own.rows.tolist(), own.sources.tolist(), strict=True) if own.given.boxes else ():
-                if box := verdicts.box_of(own.given, source):
+                if box := own.given.box(source):
                     regions[row, len(kinds)] = Tag(own.name, 1.0, "user", box)
             kinds.append(Tag(own.name, 1.0, "user", cluster_set=own.cluster_set))
     order = np.argsort(np.concatenate(owners), kind="stable")

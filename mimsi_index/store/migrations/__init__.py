@@ -13,11 +13,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from mimsi_index.store import records
+from mimsi_index.store.migrations import to_format_2
 from mimsi_index.store.migrations.overlay import Overlay
 
 HEADER = b"H"  # the one key that is the same in every format
 
-STEPS: dict[int, Callable[[Overlay], None]] = {}  # by the format that the step starts from
+STEPS: dict[int, Callable[[Overlay], None]] = {1: to_format_2.step}  # by the format that the step starts from
 
 
 def stored_format(data: Overlay) -> int:

@@ -178,7 +178,7 @@ def test_an_index_that_lost_its_pointer_is_not_overwritten(path):
 
 def test_a_newer_format_is_refused_by_open_handles_too(path):
     with Index.open(path) as index:
-        (path / "mimsi.json").write_text('{"format": 2}')
+        (path / "mimsi.json").write_text('{"format": 99}')
         for call in lambda: len(index), lambda: index.feedback(CONCEPT, "5"), lambda: Index.open(path):
             with pytest.raises(StorageError, match=r"newer release.*Upgrade"):
                 call()

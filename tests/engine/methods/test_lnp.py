@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 from mimsi_index import Index, InvalidInput, NotFound
 from mimsi_index.arrays import Bags
 from mimsi_index.engine.methods import prototypes
-from mimsi_index.engine.methods.lnp import lnp, prototype_graph
+from mimsi_index.engine.methods.lnp import concepts, prototype_graph
 from mimsi_index.learn.affinity import lnp_weights
 from mimsi_index.learn.alpha import ALPHAS
 from mimsi_index.learn.prototypes import sigma_of
@@ -111,7 +111,7 @@ def test_images_are_scored_before_the_stored_graph_reaches_them(tmp_path):
 
 def test_reopening_recomputes_nothing(taught, monkeypatch):
     hits, found = taught.query("a"), taught.prototype("a")
-    monkeypatch.delattr(lnp, "_solved")
+    monkeypatch.delattr(concepts, "_solved")
     monkeypatch.delattr(prototypes, "gather")
     with Index.open(taught.path) as index:
         assert index.query("a") == hits
@@ -121,8 +121,8 @@ def test_reopening_recomputes_nothing(taught, monkeypatch):
 def test_prototypes_and_alpha_are_refitted_after_many_answers_but_not_after_one(taught, monkeypatch):
     fits, fitted = [], prototype_graph._fitted
     monkeypatch.setattr(prototype_graph, "_fitted", lambda *given: fits.append(1) or fitted(*given))
-    choices, validated = [], lnp._validated
-    monkeypatch.setattr(lnp, "_validated", lambda *given: choices.append(1) or validated(*given))
+    choices, validated = [], concepts._validated
+    monkeypatch.setattr(concepts, "_validated", lambda *given: choices.append(1) or validated(*given))
     before = taught.scores("a", taught.ids())
     receipt = taught.feedback("a", relevant="i100")
     assert (taught.scores("a", taught.ids()) != before).sum() > 1

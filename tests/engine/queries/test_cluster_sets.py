@@ -6,7 +6,6 @@ from PIL import Image
 
 from mimsi_index import Index, InvalidInput, NotFound, Tiling
 from mimsi_index.engine.methods import assignment, sample
-from mimsi_index.engine.methods.cm import centers
 from mimsi_index.engine.queries.clusters import review
 from mimsi_index.learn import classifier, clustering
 from mimsi_index.learn.measures import MEASURES, Statistics, distances
@@ -156,7 +155,7 @@ def test_feedback_moves_the_stored_centres_by_equation_5(index, paper, monkeypat
     forbid(monkeypatch, clustering, "seeded_kmeans")
     with Index.open(index.path) as other:
         other.clusters("paper").feedback("g0", ["i12", "i18"], "i24")
-    forbid(monkeypatch, centers.Centers, "_taught")
+    forbid(monkeypatch, clustering.Clusters, "moved")
     step = 0.33 * (index.vectors(["i12", "i18"]).mean(0) - index.vectors("i24")[0])
     assert paper.centers[0] == pytest.approx(before[0] + step, abs=1e-5)
     assert paper.centers[1:] == pytest.approx(before[1:])
@@ -290,7 +289,7 @@ def test_a_class_that_loses_its_examples_takes_no_images(index, land, collection
     assert np.isfinite(land.centers).all()
     land.feedback("g0", "i12")
     assert land.counts()["g0"] == 38
-    index.remove([j.id for name in NAMES for j in land.judgments(name) if j.relevant])
+    index.remove([j.id for name in NAMES for j in land.judgments(name) if j.relevant], purge=True)
     assert set(land.assign()) == {None}
     index.remove(index.ids())
     assert (land.assign(), land.review("g0"), land.members("g0"), land.memberships().shape) == ([], [], [], (0, 6))

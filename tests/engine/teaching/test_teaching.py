@@ -32,7 +32,7 @@ def test_names_match_without_case_form_or_outer_spaces(index):
 def test_a_search_phrase_stays_hidden_until_it_is_made_a_tag(index):
     index.feedback("private", relevant="i0")
     assert (names(index), names(index, True), index.annotate("i0", min_score=0)) == ([], ["private"], [])
-    index.define("private")
+    index.define("private", hidden=False)
     assert [(tag.concept, tag.source) for tag in index.annotate("i0")] == [("private", "user")]
 
 

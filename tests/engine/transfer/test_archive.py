@@ -4,16 +4,18 @@ import dataclasses
 import io
 import json
 import os
+import re
 import threading
 import zipfile
 from datetime import date
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from mimsi_index import Damaged, Index, InvalidInput, MimsiError, Tiling
 from mimsi_index.engine.transfer import facts_out
-from mimsi_index.store import Entry, ImageRecord, LogRecord, Table
+from mimsi_index.store import Entry, ImageRecord, LogRecord
 from tests import library
 from tests.collection import ColorEncoder, picture
 
@@ -32,7 +34,7 @@ def facts(index):
 
 
 def edited(source, target, name, change):
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new:
         for member in old.namelist():
             content = change(old.read(member)) if member == name else old.read(member)
             if content is not None:
@@ -91,13 +93,41 @@ def test_an_export_holds_nothing_erased(lived_in, tmp_path):
 
 
 def test_the_export_knows_every_kind_of_fact():
-    """A new field or table of facts needs a place in the export, and in `docs/exchange.md`."""
-    assert [[field.name for field in dataclasses.fields(kind)] for kind in (ImageRecord, LogRecord, Entry)] == [
-        ["id", "metadata", "paths", "digest", "fingerprint", "scene", "window"],
-        ["action", "time", "user", "subjects", "undoes", "implied"],
-        ["settings", "answers", "boxes", "complete"],
+    """A new field of a fact needs a place in the import, and in `docs/export-format.md`."""
+    assert [" ".join(field.name for field in dataclasses.fields(kind)) for kind in (ImageRecord, LogRecord, Entry)] == [
+        "id metadata paths digest fingerprint scene window",
+        "action time user subjects undoes implied",
+        "settings answers boxes complete absorbs added_classes renamed_classes removed_classes",
     ]
-    assert sorted(table.prefix for table in Table if table.prefix.isupper()) == [bytes([c]) for c in b"ACDEFHILMNSTU"]
+
+
+def test_removed_examples_go_on_teaching_in_the_copy(index, collection, tmp_path):
+    members = collection.members(0)
+    index.label(dict.fromkeys(members[:5], "a"))
+    index.remove(members[:3])
+    index.export(tmp_path / "all.zip")
+    with Index.import_from(tmp_path / "copy.mimsi", tmp_path / "all.zip") as copy:
+        copy.remove(members[3:5])
+        assert members[0] not in copy and not copy.verify()
+        assert {hit.id for hit in copy.query("a", k=10)} <= set(members[5:])
+        assert (copy.scores("a", members[5:]) >= 0.5).mean() > 0.8
+
+
+def test_an_export_of_version_1_imports_whole(tmp_path):
+    """Release 0.1.0 wrote the file."""
+    with Index.import_from(tmp_path / "copy.mimsi", Path(__file__).with_name("export-1.zip")) as copy:
+        assert (len(copy), len(copy.history()), copy.verify()) == (11, 12, [])
+        assert [(own.name, own.hidden, own.threshold) for own in copy.concepts(hidden=True)] == [
+            ("dog", False, None),
+            ("Katze", False, 0.3),
+            ("my phrase", True, None),
+        ]
+        assert {own.id for own in copy.judgments("dog") if own.relevant} == {"1", "2"}
+        assert [own.id for own in copy.judgments("Katze") if own.removed] == ["3"]
+        assert copy.clusters("land").names == ["woods", "river"] and copy.judgments(like=4)[0].id == "5"
+        assert copy.query("Katze", k=1)[0].id == "0"
+        copy.undo(next(own for own in copy.history() if own.action == "merge"))
+        assert [own.id for own in copy.judgments("hound") if own.relevant] == ["2"]
 
 
 def test_files_tiles_and_text_vectors_need_no_model(tmp_path):
@@ -173,16 +203,49 @@ def objects(_content):
     return file.getvalue()
 
 
+def huge_shape(_content):
+    np.lib.format.write_array_header_1_0(
+        file := io.BytesIO(), {"descr": "<f4", "fortran_order": False, "shape": (10**11, 24)}
+    )
+    return file.getvalue()
+
+
+def with_value(key, value):
+    """A change of the first value under a key."""
+    return lambda old: re.sub(rf'"{key}": ?[^,\n]+'.encode(), f'"{key}":{value}'.encode(), old, count=1)
+
+
+def padded(old):
+    return b" " * (64 << 20) + old
+
+
 @pytest.mark.parametrize(
     ("member", "change", "error", "cause"),
     [
-        ("manifest.json", lambda old: old.replace(b'"version": 1', b'"version": 2'), InvalidInput, "Upgrade"),
+        ("manifest.json", lambda old: old.replace(b'"version": 2', b'"version": 3'), InvalidInput, "Upgrade"),
         ("manifest.json", lambda old: None, InvalidInput, "not an export"),
         ("log.jsonl", lambda old: None, Damaged, "log.jsonl"),
         ("log.jsonl", lambda old: old[: old.rindex(b"\n", 0, -1) + 1], Damaged, "a part is missing"),
         ("log.jsonl", lambda old: old.replace(b"[[0,0,1]", b"[[10,0,1]"), Damaged, "about no image"),
         ("images/000000/records.jsonl", lambda old: old.replace(b'"i1"', b'"i0"'), Damaged, "twice"),
         ("images/000000/records.jsonl", lambda old: old.partition(b"\n")[2], Damaged, "do not match"),
+        *[
+            ("manifest.json", with_value(key, value), Damaged, "out of range")
+            for key in ("next_receipt", "next_image", "next_subject", "parts", "receipts", "dimension")
+            for value in (10**12, -1)
+        ],
+        ("manifest.json", with_value("next_receipt", 10**8), Damaged, "out of range"),
+        ("manifest.json", with_value("next_image", 10**8), Damaged, "out of range"),
+        ("images/000000/records.jsonl", with_value("number", 10**12), Damaged, "out of range"),
+        ("log.jsonl", with_value("receipt", 10**12), Damaged, "out of order"),
+        ("log.jsonl", with_value("undoes", [1]), Damaged, "out of order"),
+        ("log.jsonl", with_value("time", 1e300), Damaged, "damaged"),
+        ("log.jsonl", lambda old: old.replace(b'"threshold":0.3', b'"threshold":"high"'), Damaged, "threshold"),
+        *[
+            (name, padded, Damaged, "unpacks to")
+            for name in ("manifest.json", "log.jsonl", "images/000000/vectors.npy")
+        ],
+        ("images/000000/vectors.npy", huge_shape, Damaged, "damaged"),
         ("images/000000/vectors.npy", objects, Damaged, "numbers"),
     ],
 )

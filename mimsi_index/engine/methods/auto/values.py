@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from mimsi_index.arrays import Features, Links, Matrix, Rows, Vector, chunks
-from mimsi_index.engine.methods.auto import lessons
-from mimsi_index.engine.methods.auto.lessons import Lesson
-from mimsi_index.engine.retrieval import nearby
+from mimsi_index.engine.methods.auto import training
+from mimsi_index.engine.methods.auto.training import TrainingSet
+from mimsi_index.engine.retrieval import nearby, space
 from mimsi_index.engine.snapshots.view import NEIGHBORS, View
 from mimsi_index.learn.affinity import lnp_weights
 from mimsi_index.learn.evidence import Evidence, evidence_of
@@ -27,10 +27,10 @@ _MOST_IMAGES_A_BLOCK = 512
 
 @dataclass(frozen=True)
 class Scorer:
-    """A model and what it was fitted on: the rows of a lesson or, if they are given, embedded `examples`."""
+    """A model and what it was fitted on: the rows of a training_set or, if they are given, embedded `examples`."""
 
     view: View
-    lesson: Lesson
+    training_set: TrainingSet
     model: Evidence
     examples: Matrix | None = None
 
@@ -43,7 +43,7 @@ class Scorer:
     def support(self) -> Matrix:
         if self.examples is not None:
             return self.examples[self.used]
-        return lessons.judged_images(self.view, self.lesson, self.lesson.rows[self.used])
+        return training.judged_images(self.view, self.training_set, self.training_set.rows[self.used])
 
     @cached_property
     def compact(self) -> Evidence:
@@ -52,8 +52,8 @@ class Scorer:
     @cached_property
     def sharing(self) -> Hashable:
         """Equal for scorers that compare images with the same support."""
-        shared = self.examples is None and self.lesson.focus is None
-        return self.lesson.rows[self.used].tobytes() if shared else id(self)
+        shared = self.examples is None and self.training_set.focus is None
+        return self.training_set.rows[self.used].tobytes() if shared else id(self)
 
 
 def of_rows(scorers: Sequence[Scorer], rows: Rows) -> Matrix:
@@ -72,11 +72,13 @@ def of_rows(scorers: Sequence[Scorer], rows: Rows) -> Matrix:
 def of_outside(scorers: Sequence[Scorer], image: Features) -> Vector:
     """The values of one image that is not in the index, with the links that it would have there."""
     view = scorers[0].view
-    values = _evidence(scorers, lambda lesson, _: lessons.seen_outside(view, lesson, image), np.zeros(1, np.int64))
+    values = _evidence(
+        scorers, lambda training_set, _: training.seen_outside(view, training_set, image), np.zeros(1, np.int64)
+    )
     if linked := [c for c, scorer in enumerate(scorers) if scorer.model.strength]:
         own, (near, closeness) = [scorers[c] for c in linked], nearby.nearest(view, image.vectors[0], NEIGHBORS)
         weights = lnp_weights(image.vectors, view.txn.vectors(near)[None], np.ones((1, len(near)), bool))
-        links = Links(np.arange(len(near))[None], weights * view.space.likeness(closeness))
+        links = Links(np.arange(len(near))[None], weights * space.current(view).likeness(closeness))
         values[:, linked] = stepped(own, values[:, linked], links, evidence_at(own, near))
     return values[0]
 
@@ -86,7 +88,7 @@ def links_of(view: View, rows: Rows) -> Links:
     links, closeness = view.txn.links(rows, NEIGHBORS)
     there = (links.neighbors >= 0) & view.live[links.neighbors]
     return Links(
-        np.where(there, links.neighbors, rows[:, None]), links.weights * view.space.likeness(closeness) * there
+        np.where(there, links.neighbors, rows[:, None]), links.weights * space.current(view).likeness(closeness) * there
     )
 
 
@@ -97,10 +99,10 @@ def stepped(scorers: Sequence[Scorer], own: Matrix, links: Links, around: Matrix
 
 
 def evidence_at(scorers: Sequence[Scorer], rows: Rows) -> Matrix:
-    return _evidence(scorers, lambda lesson, part: lessons.seen(scorers[0].view, lesson, part), rows)
+    return _evidence(scorers, lambda training_set, part: training.seen(scorers[0].view, training_set, part), rows)
 
 
-def _evidence(scorers: Sequence[Scorer], embed: Callable[[Lesson, Rows], Matrix], rows: Rows) -> Matrix:
+def _evidence(scorers: Sequence[Scorer], embed: Callable[[TrainingSet, Rows], Matrix], rows: Rows) -> Matrix:
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for c, scorer in enumerate(scorers):
         groups[scorer.sharing].append(c)
@@ -112,10 +114,10 @@ def _evidence(scorers: Sequence[Scorer], embed: Callable[[Lesson, Rows], Matrix]
         plain = None
         for columns in groups.values():
             first = scorers[columns[0]]
-            if first.lesson.focus is not None:
-                images = embed(first.lesson, part)
+            if first.training_set.focus is not None:
+                images = embed(first.training_set, part)
             else:
-                images = plain = embed(first.lesson, part) if plain is None else plain
+                images = plain = embed(first.training_set, part) if plain is None else plain
             models = [scorers[c].compact for c in columns]
-            target[:, columns] = evidence_of(first.view.space, models, first.support, images)
+            target[:, columns] = evidence_of(space.current(first.view), models, first.support, images)
     return values

@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Links, Matrix, Rows, chunks, positions_in
-from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.judgments import subjects, votes
 from mimsi_index.engine.methods import prototypes
 from mimsi_index.engine.methods.prototypes import FOLDS
 from mimsi_index.engine.retrieval import graph
-from mimsi_index.engine.snapshots.recall import Slot
+from mimsi_index.engine.snapshots.derived import ERASURES, REFRESHES, SUBJECTS, VECTORS, derived
 from mimsi_index.engine.snapshots.view import CHUNK, NEIGHBORS, View
 from mimsi_index.learn.manhattan import l1_distances
 from mimsi_index.learn.prototypes import prototype_distances
 from mimsi_index.neighbors import exact
 from mimsi_index.neighbors.graph import neighborhoods
-from mimsi_index.store import Subject, Table
+from mimsi_index.store import Subject
 
 WHOLE = FOLDS  # in place of a fold's number: no answer is held out
 MOST_PROTOTYPES = 100
@@ -50,10 +50,8 @@ class Basis:
 
 @dataclass(frozen=True)
 class Layer:
-    """The graph under one fold's prototypes. It covers the live `rows`, and `neighbors` are positions among them."""
+    """The graph under one fold's prototypes. `neighbors` are positions among its `rows`."""
 
-    built_at: int
-    vectors_at: int
     rows: NDArray[np.int32]
     points: Matrix  # Eq. 5
     neighbors: NDArray[np.int32]
@@ -65,69 +63,80 @@ class Layer:
         return Links(self.neighbors, self.weights)
 
 
-def basis(view: View, *, in_full: bool = False) -> Basis | None:
+@derived(depends_on=[VECTORS, ERASURES])
+def graph_rows(view: View) -> Rows:
+    """The live rows and the removed ones that still teach, ascending."""
+    removed = np.flatnonzero(view.txn.judged.read(view.header.rows) & ~view.live)
+    return np.union1d(view.live_rows(), removed[view.has_vectors(removed)]) if len(removed) else view.live_rows()
+
+
+@derived(depends_on=[REFRESHES], follows=[SUBJECTS, VECTORS], stored=Basis)
+def basis(view: View) -> Basis | None:
     """None in an index without bags, and while no concept has a relevant image."""
-    header = view.header
-    if not header.encoder.region_dimension:
+    chosen = _best_supported(view) if view.header.encoder.region_dimension else []
+    if not chosen:
         return None
-
-    def holds(stored: Basis) -> bool:
-        if stored.built_at >= max(header.subjects_at, header.vectors_at):
-            return stored.built_at <= header.generation
-        stamp = stored.built_at, header.subjects_at, header.vectors_at
-        return not in_full and not view.cached("drifted", None, stamp, lambda: _drifted(view, stored))
-
-    slot = Slot(view, Basis, Table.SHARED, b"prototypes")
-    if stored := slot.get(holds):
-        return stored
-    chosen = _best_supported(view)
-    return slot.put(_fitted(view, chosen)) if chosen else None
+    earlier = basis.earlier(view)
+    kept = earlier.value if earlier else None
+    return kept if kept and not _drifted(view, kept, chosen) else _fitted(view, chosen)
 
 
-def layer(view: View, under: Basis, fold: int = WHOLE) -> Layer:
-    """Patched from the stored layer if few images have changed since."""
-    now = view.header.vectors_at
-    slot = Slot(view, Layer, Table.SHARED, (b"prototype graph", fold))
-    old = slot.get(lambda stored: stored.built_at == under.built_at and stored.vectors_at <= now)
-    if old is not None and old.vectors_at == now:
-        return old
-    rows, changed = view.live_rows(), None if old is None else view.changed_vectors(old.vectors_at)
-    if old is None or changed is None or len(changed) > _MOST_PATCHED or min(len(old.rows), len(rows)) <= NEIGHBORS:
-        points = _mapped(view, rows, under.vectors(fold))
+def _basis(view: View) -> Basis:
+    found = basis(view)
+    assert found is not None
+    return found
+
+
+@derived(depends_on=[REFRESHES, lambda view, _: _basis(view).built_at], follows=[VECTORS], stored=Layer)
+def layer(view: View, fold: int) -> Layer:
+    """Needs a basis. Patched from an earlier layer if few images have changed since."""
+    rows, vectors, earlier = graph_rows(view), _basis(view).vectors(fold), layer.earlier(view, fold)
+    changed = None if earlier is None else view.changed_vectors(earlier.generation)
+    is_close = changed is not None and len(changed) <= _MOST_PATCHED
+    if earlier and changed is not None and is_close and min(len(earlier.value.rows), len(rows)) > NEIGHBORS:
+        points, neighbors, weights, reach = _patched(view, earlier.value, rows, changed, vectors)
+    else:
+        points = _mapped(view, rows, vectors)
         neighbors = neighborhoods(points, NEIGHBORS, "l1").neighbors
         built = graph.weighted(np.arange(len(rows)), points, np.arange(len(rows)), neighbors, "l1")
         weights, reach = built.links.weights, -built.closeness[:, -1]
-    else:
-        points, neighbors, weights, reach = _patched(view, old, rows, changed, under.vectors(fold))
-    return slot.put(Layer(under.built_at, now, rows.astype("i4"), points, neighbors.astype("i4"), weights, reach))
+    return Layer(rows.astype("i4"), points, neighbors.astype("i4"), weights, reach)
 
 
-def place(under: Basis, whole: Layer, bags: Bags) -> tuple[Matrix, Rows]:
+def locate(under: Basis, whole: Layer, bags: Bags) -> tuple[Matrix, Rows]:
     """For one outside image: its (1, m) point, and the (1, k) positions of its neighbours."""
     point = prototype_distances(bags, under.vectors(WHOLE))
     return point, exact.best(exact.closeness(point[0], whole.points, "l1"), NEIGHBORS)[None]
 
 
+def without_self(nearest: Rows, own: Rows) -> Rows:
+    """The (m, k) neighbours of m points, from their k + 1 nearest, which may include themselves."""
+    return np.take_along_axis(nearest, np.argsort(nearest == own[:, None], axis=1, kind="stable")[:, :-1], 1)
+
+
 def _best_supported(view: View) -> list[Subject]:
-    """The concepts that use "lnp" and then the other tags, each by their number of relevant images."""
+    """The concepts that use this method and then the other tags, each by their number of relevant images."""
     ranked = [
-        (concept.settings.get("method") != "lnp", -count, subjects.canonical(concept.name), concept)
+        (not _uses_it(concept), -count, subjects.canonical(concept.name), concept)
         for concept in subjects.every(view, subjects.CONCEPT)
-        if concept.settings.get("method") == "lnp" or not concept.hidden
-        if (count := np.count_nonzero(prototypes.judged(view, concept).relevant))
+        if _uses_it(concept) or not concept.hidden
+        if (count := np.count_nonzero(votes.teaching(view, concept).relevant))
     ]
     return [entry[-1] for entry in sorted(ranked, key=lambda entry: entry[:-1])[:MOST_PROTOTYPES]]
 
 
+def _uses_it(concept: Subject) -> bool:
+    return concept.settings.method == "lnp"
+
+
 def _tally(view: View, concepts: list[Subject]) -> tuple[Rows, int]:
-    standing = {concept.number: prototypes.judged(view, concept) for concept in concepts}
-    yes = np.concatenate([own.rows[own.relevant] + (number << 32) for number, own in standing.items()])
-    return np.sort(yes), sum(len(own.rows) for own in standing.values()) - len(yes)
+    tallies = {concept.number: votes.teaching(view, concept) for concept in concepts}
+    yes = np.concatenate([own.rows[own.relevant] + (number << 32) for number, own in tallies.items()])
+    return np.sort(yes), sum(len(own.rows) for own in tallies.values()) - len(yes)
 
 
-def _drifted(view: View, stored: Basis) -> bool:
-    chosen = _best_supported(view)
-    if not chosen or any(own.settings.get("method") == "lnp" and own.number not in stored.concepts for own in chosen):
+def _drifted(view: View, stored: Basis, chosen: list[Subject]) -> bool:
+    if any(_uses_it(own) and own.number not in stored.concepts for own in chosen):
         return True
     yes, no = _tally(view, chosen)
     moved = len(np.setxor1d(yes, stored.yes, assume_unique=True))
@@ -135,7 +144,7 @@ def _drifted(view: View, stored: Basis) -> bool:
 
 
 def _fitted(view: View, concepts: list[Subject]) -> Basis:
-    found = prototypes.gather(view, concepts, prototypes.EXACT_IMAGES)
+    found = prototypes.gather(view, concepts, [votes.teaching(view, own) for own in concepts], prototypes.EXACT_IMAGES)
     known = (prototypes.lots(view, found.rows) % FOLDS)[:, None, None] != np.arange(FOLDS + 1)[:, None]
     positive, negative = ((own[:, None] & known).reshape(len(own), -1) for own in (found.positive, found.negative))
     best = found.densest(positive, negative, view.engine.threads)
@@ -166,7 +175,7 @@ def _patched(view: View, old: Layer, rows: Rows, changed: Rows, vectors: Matrix)
         stale |= l1_distances(newcomers, points).min(0) < reach
     own = np.flatnonzero(stale)
     near = exact.nearest(points[own], points, NEIGHBORS + 1, "l1")
-    neighbors[own] = np.take_along_axis(near, np.argsort(near == own[:, None], axis=1, kind="stable")[:, :-1], 1)
+    neighbors[own] = without_self(near, own)
     built = graph.weighted(np.arange(len(rows)), points, own, neighbors[own], "l1")
     weights[own], reach[own] = built.links.weights, -built.closeness[:, -1]
     return points, neighbors, weights, reach

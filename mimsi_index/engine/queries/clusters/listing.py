@@ -1,98 +1,103 @@
-"""What a set says about the index: classes, members, counts, answers, centres and maps."""
+"""A set's definition, classes, members, counts, answers and centres. A set is named by its number."""
 
 from __future__ import annotations
-
-from datetime import UTC, datetime
 
 import numpy as np
 
 from mimsi_index.arrays import NO_ROWS, Matrix, Rows
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import refs
-from mimsi_index.engine.judgments import standing
-from mimsi_index.engine.judgments.definition import Definition
-from mimsi_index.engine.methods import ranking
+from mimsi_index.engine.catalog import hits
+from mimsi_index.engine.judgments import cluster_sets, subjects
 from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment
-from mimsi_index.engine.methods.cm.centers import Centers
-from mimsi_index.engine.queries import filters
-from mimsi_index.engine.queries.clusters.review import doubtful
+from mimsi_index.engine.methods.cm import classes as cm
+from mimsi_index.engine.queries import history, images
+from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.learn.clustering import Clusters
 from mimsi_index.neighbors import exact
-from mimsi_index.results import Hits, Judgment, Refs, Where
-from mimsi_index.store import LogRecord, Table
+from mimsi_index.results import ClusterSettings, Hits, Judgment, Refs, Where
+from mimsi_index.store import Subject
 
 
-def assign(view: View, own: Definition, images: Refs | None, where: Where | None) -> list[str | None]:
-    names = [*own.names, None]  # UNASSIGNED picks the last
-    return [names[column] for column in _classes(view, own, _rows(view, images, where)).tolist()]
+@reads
+def number_of(view: View, name: str) -> int:
+    return cluster_sets.named(view, name).number
 
 
-def memberships(view: View, own: Definition, images: Refs | None, where: Where | None) -> Matrix:
-    rows = _rows(view, images, where)
-    return Assignment(view, own).memberships(rows) if len(rows) else np.zeros((0, len(own.names)), np.float32)
+@reads
+def numbers(view: View) -> list[int]:
+    return [subject.number for subject in subjects.every(view, subjects.CLUSTER_SET)]
 
 
-def counts(view: View, own: Definition, where: Where | None) -> dict[str, int]:
-    classes = _classes(view, own, _rows(view, None, where))
-    sizes = np.bincount(classes[classes != UNASSIGNED], minlength=len(own.names))
-    return dict(zip(own.names, sizes.tolist(), strict=True))
+@reads
+def name(view: View, number: int) -> str:
+    return cluster_sets.numbered(view, number).name
 
 
-def members(view: View, own: Definition, name: str | None, k: int | None, offset: int, where: Where | None) -> Hits:
-    column, offset = UNASSIGNED if name is None else own.column(name), checks.count(offset, "offset")
-    end, rows = view.header.count if k is None else offset + checks.count(k), _rows(view, None, where)
+@reads
+def class_names(view: View, number: int) -> list[str]:
+    return cluster_sets.class_names(cluster_sets.numbered(view, number))
+
+
+@reads
+def settings(view: View, number: int) -> ClusterSettings:
+    stored = cluster_sets.numbered(view, number).settings
+    return ClusterSettings(**{key: getattr(stored, key) for key in vars(ClusterSettings())})
+
+
+@reads
+def assign(view: View, number: int, wanted: Refs | None, where: Where | None) -> list[str | None]:
+    cluster_set = cluster_sets.numbered(view, number)
+    names = [*cluster_sets.class_names(cluster_set), None]  # UNASSIGNED picks the last
+    return [names[column] for column in _classes(view, cluster_set, images.selected(view, wanted, where)).tolist()]
+
+
+@reads
+def memberships(view: View, number: int, wanted: Refs | None, where: Where | None) -> Matrix:
+    cluster_set, rows = cluster_sets.numbered(view, number), images.selected(view, wanted, where)
+    if not len(rows):
+        return np.zeros((0, len(cluster_set.classes)), np.float32)
+    return Assignment(view, cluster_set).memberships(rows)
+
+
+@reads
+def counts(view: View, number: int, where: Where | None) -> dict[str, int]:
+    cluster_set = cluster_sets.numbered(view, number)
+    classes = _classes(view, cluster_set, images.selected(view, None, where))
+    sizes = np.bincount(classes[classes != UNASSIGNED], minlength=len(cluster_set.classes))
+    return dict(zip(cluster_sets.class_names(cluster_set), sizes.tolist(), strict=True))
+
+
+@reads
+def members(view: View, number: int, name: str | None, k: int | None, offset: int, where: Where | None) -> Hits:
+    cluster_set, offset = cluster_sets.numbered(view, number), checks.count(offset, "offset")
+    column = UNASSIGNED if name is None else cluster_sets.column(cluster_set, name)
+    end, rows = view.header.count if k is None else offset + checks.count(k), images.selected(view, None, where)
     if not len(rows):
         return Hits()
-    assignment = Assignment(view, own)
+    assignment = Assignment(view, cluster_set)
     classes, shares = assignment.classes(rows)
     rows, shares = rows[classes == column], shares[classes == column]
     order = exact.best(shares, min(end, len(rows)))[offset:]
     said = [confirmed or None for confirmed in assignment.confirmed(rows[order]).tolist()]
-    return ranking.hits(view, rows[order], shares[order], judgments=said, where=where)
+    return hits.of_rows(view, rows[order], shares[order], judgments=said, where=where)
 
 
-def review(view: View, own: Definition, name: str, k: int, where: Where | None) -> Hits:
-    column, k, allowed = own.column(name), min(checks.count(k), view.header.count), filters.allowed(view, where)
-    return ranking.hits(view, *doubtful(view, own, column, k, allowed), where=where) if k else Hits()
+@reads
+def judgments(view: View, number: int, name: str) -> list[Judgment]:
+    cluster_set = cluster_sets.numbered(view, number)
+    return history.judgments_of(view, cluster_set, cluster_sets.column(cluster_set, name))
 
 
-def judgments(view: View, own: Definition, name: str) -> list[Judgment]:
-    column, given, judged = own.column(name), standing.answers(view, own), standing.standing(view, own)
-    places = np.flatnonzero(judged.yes[:, column] | judged.no[:, column])
-    places = places[np.argsort(judged.sources[places, column])]
-    rows, sources = judged.rows[places], judged.sources[places, column]
-    receipts = given.receipts[sources].tolist()
-    records = {number: view.txn.load(LogRecord, Table.LOG, number) for number in set(receipts)}
-    signed = {n: (r.user, datetime.fromtimestamp(r.time, UTC), n) for n, r in records.items() if r is not None}
-    return [
-        Judgment(image, relevant, *signed[receipt], implied=implied, removed=not live)
-        for image, relevant, receipt, implied, live in zip(
-            view.ids(rows),
-            judged.yes[places, column].tolist(),
-            receipts,
-            (given.classes[sources] != column).tolist(),
-            view.live[rows].tolist(),
-            strict=True,
-        )
-    ]
-
-
-def clusters(view: View, own: Definition) -> Clusters:
+@reads
+def centers_and_weights(view: View, number: int) -> tuple[Matrix, Matrix]:
+    """The second paper's, whichever method the set uses. Centres are in the units of the stored vectors."""
+    cluster_set = cluster_sets.numbered(view, number)
     if not view.header.count:
-        raise InvalidInput(f"{view.engine.path.name} holds no images, so {own.subject.name!r} has no centres.")
-    return Centers(view, own).clusters
+        raise InvalidInput(f"{view.engine.path.name} holds no images, so {cluster_set.name!r} has no centres.")
+    clusters = cm.clusters(view, cluster_set)
+    return clusters.statistics.unscale(clusters.centers), clusters.weights
 
 
-def _rows(view: View, images: Refs | None, where: Where | None) -> Rows:
-    if images is not None and where is not None:
-        raise InvalidInput("Name the images either by refs or with where=, not both.")
-    if images is not None:
-        return refs.rows(view, images)
-    allowed = filters.allowed(view, where)
-    return np.flatnonzero(view.live if allowed is None else allowed)
-
-
-def _classes(view: View, own: Definition, rows: Rows) -> Rows:
-    return Assignment(view, own).classes(rows)[0] if len(rows) else NO_ROWS
+def _classes(view: View, cluster_set: Subject, rows: Rows) -> Rows:
+    return Assignment(view, cluster_set).classes(rows)[0] if len(rows) else NO_ROWS

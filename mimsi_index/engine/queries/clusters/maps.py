@@ -6,8 +6,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mimsi_index.engine.judgments.definition import Definition
+from mimsi_index.engine.judgments import cluster_sets
 from mimsi_index.engine.methods.assignment import Assignment
+from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, NotFound
 
@@ -15,11 +16,12 @@ if TYPE_CHECKING:
     from mimsi_index.formats.raster import ClassRaster
 
 
-def raster(view: View, own: Definition, scene: str | os.PathLike[str] | None) -> ClassRaster:
+@reads
+def raster(view: View, number: int, scene: str | os.PathLike[str] | None) -> ClassRaster:
     from mimsi_index.engine.catalog import tiles
     from mimsi_index.formats.raster import ClassRaster
 
-    index = view.engine.path.name
+    cluster_set, index = cluster_sets.numbered(view, number), view.engine.path.name
     if scene is None:
         scenes = tiles.scene_paths(view)
         if not scenes:
@@ -30,5 +32,5 @@ def raster(view: View, own: Definition, scene: str | os.PathLike[str] | None) ->
     rows, windows = tiles.of_path(view, scene)
     if not len(rows):
         raise NotFound(f"Every tile of {scene} was removed from {index}. Add it again first.")
-    path, memberships = Path(scene).expanduser().absolute(), Assignment(view, own).memberships(rows)
-    return ClassRaster.of_tiles(path, tuple(own.names), windows, memberships)
+    path, memberships = Path(scene).expanduser().absolute(), Assignment(view, cluster_set).memberships(rows)
+    return ClassRaster.of_tiles(path, tuple(cluster_sets.class_names(cluster_set)), windows, memberships)

@@ -7,15 +7,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, chunks, positions_in
-from mimsi_index.engine.judgments.definition import Definition
-from mimsi_index.engine.judgments.standing import Standing
+from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import hits
+from mimsi_index.engine.judgments import cluster_sets, votes
 from mimsi_index.engine.methods.assignment import Assignment, leading
-from mimsi_index.engine.methods.auto.classes import Learned
 from mimsi_index.engine.methods.sample import SIZE, sample
+from mimsi_index.engine.queries import filters
 from mimsi_index.engine.retrieval import nearby
+from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import CHUNK, View
-from mimsi_index.learn import classifier
 from mimsi_index.neighbors import exact
+from mimsi_index.results import Hits, Where
+from mimsi_index.store import Subject
 
 _EXACT_UP_TO = 2 * SIZE
 _NEWEST = SIZE // 4
@@ -24,32 +27,37 @@ _NEAR = 16  # times k: the rows to take from around a rare class's examples
 _SCANNED = 512  # times k: the rows to pass over in search of its last members
 
 
-def doubtful(view: View, own: Definition, column: int, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
+@reads
+def review(view: View, number: int, name: str, k: int, where: Where | None) -> Hits:
+    cluster_set, k = cluster_sets.numbered(view, number), min(checks.count(k), view.header.count)
+    column, allowed = cluster_sets.column(cluster_set, name), filters.allowed(view, where)
+    return hits.of_rows(view, *doubtful(view, cluster_set, column, k, allowed), where=where) if k else Hits()
+
+
+def doubtful(view: View, cluster_set: Subject, column: int, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
     """Up to k allowed members that have no answer for the class, most doubtful first, and their memberships."""
-    assignment = Assignment(view, own)
-    judged, learned = assignment.judged, assignment.scorer if isinstance(assignment.scorer, Learned) else None
+    assignment, judged = Assignment(view, cluster_set), votes.teaching(view, cluster_set)
     answered = judged.rows[judged.yes[:, column] | judged.no[:, column]]
     rows, shares, doubts = [NO_ROWS], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
     for batch in _batches(view, allowed, judged, column, k):
         for part in filter(len, batch):
-            scores = assignment.scorer.scores(part)
+            scores = assignment.model.scores(part)
             likely = assignment.favours(scores, column) | positions_in(judged.rows, part)[1]
             part, scores = part[likely], scores[likely]
             memberships = assignment.memberships(part, scores)
             members = (leading(memberships)[0] == column) & ~positions_in(answered, part)[1]
             rows.append(part[members])
             shares.append(memberships[members, column])
-            doubts.append(-(classifier.margins(memberships[members]) if learned else scores[members, column]))
+            doubts.append(assignment.model.doubts(scores[members], memberships[members], column))
         if sum(map(len, rows)) >= k:
             break
     found, doubt = np.concatenate(rows), np.concatenate(doubts)
     order = exact.best(doubt, _CHOICE * k)
-    if learned and k < len(order) <= SIZE // 4:
-        order = order[classifier.varied(learned.points(found[order]), -doubt[order], k)]
-    return found[order[:k]], np.concatenate(shares)[order[:k]]
+    order = order[assignment.model.questions(found[order], doubt[order], k)]
+    return found[order], np.concatenate(shares)[order]
 
 
-def _batches(view: View, allowed: Mask | None, judged: Standing, column: int, k: int) -> Iterator[list[Rows]]:
+def _batches(view: View, allowed: Mask | None, judged: votes.Tally, column: int, k: int) -> Iterator[list[Rows]]:
     """Allowed rows to look at, each once, for as long as members are lacking.
 
     First come the sample, the newest images, and others that change with each receipt and grow with the answers,

@@ -1,4 +1,4 @@
-"""Every change to a cluster set. Each is one receipt, made inside a write."""
+"""Every change to a cluster set. Each is one receipt. A set is named by its number, which outlasts a rename."""
 
 from __future__ import annotations
 
@@ -10,101 +10,108 @@ import numpy as np
 from mimsi_index.arrays import Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import refs
-from mimsi_index.engine.judgments import definition, log, subjects
-from mimsi_index.engine.judgments.definition import CLASS, NAME, ClusterSettings, Definition
+from mimsi_index.engine.judgments import cluster_sets, log, subjects
+from mimsi_index.engine.methods import models
+from mimsi_index.engine.snapshots.engine import writes
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.learn.measures import measure_named
 from mimsi_index.results import Receipt, Refs
 from mimsi_index.store import Entry, Subject
+from mimsi_index.store.records import Settings
 
 MAX_CLASSES = 1000
-METHODS = ("auto", "cm")
 
 
+@writes
 def create(view: View, name: str, seeds: Mapping[str, Refs], changes: dict[str, Any], user: str | None) -> int:
     """Returns the set's number."""
     if not isinstance(seeds, Mapping) or not seeds:
         raise InvalidInput('seeds maps each class to some of its images, such as {"forest": refs, "river": refs}.')
-    if existing := definition.find(view, name):
-        raise InvalidInput(
-            f"There is already a cluster set called {existing.subject.name!r}. Open it, or delete it first."
-        )
+    subject = subjects.obtain(view, subjects.CLUSTER_SET, name)
+    if subject.exists:
+        raise InvalidInput(f"There is already a cluster set called {subject.name!r}. Open it, or delete it first.")
     if changes["method"] is None and any(value is not None for value in changes.values()):
         changes = changes | {"method": "cm"}  # the other settings mean nothing to the default learner
-    subject = subjects.obtain(view, subjects.CLUSTER_SET, name)
-    entry = _seeded(view, subject, [], seeds)
-    entry.settings |= vars(ClusterSettings()) | _checked(ClusterSettings(), changes)
-    log.append(view, "create", user, {subject.number: entry})
+    entry = _seeded(view, subject, seeds)
+    entry.settings = {key: getattr(Settings, key) for key in changes} | _checked(Settings(), changes)
+    _append(view, subject.number, "create", entry, user)
     return subject.number
 
 
+@writes
 def feedback(
     view: View,
-    own: Definition,
+    number: int,
     name: str,
     relevant: Refs | None,
     irrelevant: Refs | None,
     clear: Refs | None,
     user: str | None,
 ) -> Receipt:
-    label = own.labels[own.column(name)]
-    yes, no, cleared = refs.rows(view, relevant), refs.rows(view, irrelevant), refs.rows(view, clear, removed=True)
-    log.require_disjoint(view, yes, no, cleared)
-    if not len(yes) + len(no) + len(cleared):
-        raise InvalidInput("There is no answer in this feedback. Name a relevant, irrelevant or cleared image.")
-    return _logged(view, own, "feedback", Entry(answers=log.answer_table(yes, no, cleared, label)), user)
+    label = cluster_sets.label(cluster_sets.numbered(view, number), name)
+    answers = log.checked_answers(view, relevant, irrelevant, clear, label)
+    return _append(view, number, "feedback", Entry(answers=answers), user)
 
 
-def label(view: View, own: Definition, members: Mapping[str, Refs], user: str | None) -> Receipt:
+@writes
+def label(view: View, number: int, members: Mapping[str, Refs], user: str | None) -> Receipt:
+    subject = cluster_sets.numbered(view, number)
     if not isinstance(members, Mapping):
         raise InvalidInput('label takes a mapping from classes to their images, such as {"forest": refs}.')
     rows = {name: refs.rows(view, images) for name, images in members.items()}
     if not any(map(len, rows.values())):
         raise InvalidInput("There is no answer in these labels. Name at least one class and one image.")
-    labels = [own.labels[own.column(name)] for name in rows]
-    return _logged(view, own, "label", Entry(answers=_exclusive(view, rows, labels)), user)
+    labels = [cluster_sets.label(subject, name) for name in rows]
+    return _append(view, number, "label", Entry(answers=_exclusive(view, rows, labels)), user)
 
 
-def add_class(view: View, own: Definition, name: str, seeds: Refs, user: str | None) -> Receipt:
-    return _logged(view, own, "add class", _seeded(view, own.subject, own.names, {name: seeds}), user)
+@writes
+def add_class(view: View, number: int, name: str, seeds: Refs, user: str | None) -> Receipt:
+    return _append(view, number, "add class", _seeded(view, cluster_sets.numbered(view, number), {name: seeds}), user)
 
 
-def rename_class(view: View, own: Definition, name: str, new_name: str, user: str | None) -> Receipt:
-    column, new_name = own.column(name), definition.class_name(new_name)
-    _require_distinct([*own.names[:column], *own.names[column + 1 :], new_name])
-    return _logged(view, own, "rename class", Entry({f"{NAME}{own.labels[column]}": new_name}), user)
+@writes
+def rename_class(view: View, number: int, name: str, new_name: str, user: str | None) -> Receipt:
+    subject = cluster_sets.numbered(view, number)
+    names, new_name = cluster_sets.class_names(subject), cluster_sets.checked_name(new_name)
+    del names[cluster_sets.column(subject, name)]
+    _require_distinct([*names, new_name])
+    entry = Entry(renamed_classes=[(cluster_sets.label(subject, name), new_name)])
+    return _append(view, number, "rename class", entry, user)
 
 
-def remove_class(view: View, own: Definition, name: str, user: str | None) -> Receipt:
-    label = own.labels[own.column(name)]
-    if len(own.labels) == 1:
-        raise InvalidInput(f"{name!r} is the last class of {own.subject.name!r}. Delete the cluster set instead.")
-    return _logged(view, own, "remove class", Entry({f"{CLASS}{label}": None}), user)
+@writes
+def remove_class(view: View, number: int, name: str, user: str | None) -> Receipt:
+    subject = cluster_sets.numbered(view, number)
+    entry = Entry(removed_classes=[cluster_sets.label(subject, name)])
+    if len(subject.classes) == 1:
+        raise InvalidInput(f"{name!r} is the last class of {subject.name!r}. Delete the cluster set instead.")
+    return _append(view, number, "remove class", entry, user)
 
 
-def configure(view: View, own: Definition, changes: dict[str, Any], user: str | None) -> Receipt:
-    settings = _checked(own.settings, changes)
+@writes
+def configure(view: View, number: int, changes: dict[str, Any], user: str | None) -> Receipt:
+    settings = _checked(cluster_sets.numbered(view, number).settings, changes)
     if not settings:
         raise InvalidInput(f"There is nothing to change. Give one of {', '.join(changes)}.")
-    return _logged(view, own, "configure", Entry(settings), user)
+    return _append(view, number, "configure", Entry(settings), user)
 
 
-def rename(view: View, own: Definition, new_name: str, user: str | None) -> Receipt:
-    return _logged(view, own, "rename", Entry({"name": checks.name(new_name, "A cluster set's name")}), user)
+@writes
+def rename(view: View, number: int, new_name: str, user: str | None) -> Receipt:
+    cluster_sets.numbered(view, number)
+    return _append(view, number, "rename", Entry({"name": checks.name(new_name, "A cluster set's name")}), user)
 
 
-def delete(view: View, own: Definition, user: str | None) -> Receipt:
-    return _logged(view, own, "delete", Entry({"deleted": True}), user)
+def _append(view: View, number: int, action: str, entry: Entry, user: str | None) -> Receipt:
+    models.refit_afterwards(view, number)
+    return log.append(view, action, user, {number: entry})
 
 
-def _logged(view: View, own: Definition, action: str, entry: Entry, user: str | None) -> Receipt:
-    return log.append(view, action, user, {own.subject.number: entry})
-
-
-def _seeded(view: View, subject: Subject, old_names: list[str], seeds: Mapping[str, Refs]) -> Entry:
+def _seeded(view: View, subject: Subject, seeds: Mapping[str, Refs]) -> Entry:
     """The entry that adds classes with their seeds."""
-    names = [definition.class_name(name) for name in seeds]
+    old_names, names = cluster_sets.class_names(subject), [cluster_sets.checked_name(name) for name in seeds]
     if len(old_names) + len(names) > MAX_CLASSES:
         raise InvalidInput(f"A cluster set holds {MAX_CLASSES:,} classes at most, not {len(old_names) + len(names):,}.")
     _require_distinct(old_names + names)
@@ -112,9 +119,8 @@ def _seeded(view: View, subject: Subject, old_names: list[str], seeds: Mapping[s
     for name, own in rows.items():
         if not len(own):
             raise InvalidInput(f"The class {name!r} has no seeds. Give it at least one image.")
-    labels = definition.new_labels(view, subject, names)
-    settings = {f"{CLASS}{label}": name for label, name in zip(labels, names, strict=True)}
-    return Entry(settings, _exclusive(view, rows, labels))
+    labels = cluster_sets.new_labels(view, subject, names)
+    return Entry(answers=_exclusive(view, rows, labels), added_classes=list(zip(labels, names, strict=True)))
 
 
 def _exclusive(view: View, members: dict[str, Rows], labels: list[int]) -> np.ndarray:
@@ -138,10 +144,10 @@ def _require_distinct(names: list[str]) -> None:
             raise InvalidInput(f"There is already a class called {names[first]!r}. Give {name!r} another name.")
 
 
-def _checked(current: ClusterSettings, changes: dict[str, Any]) -> dict[str, Any]:
+def _checked(current: Settings, changes: dict[str, Any]) -> dict[str, Any]:
     settings = {key: value for key, value in changes.items() if value is not None}
-    if settings.get("method", "auto") not in METHODS:
-        raise InvalidInput(f"There is no method {settings['method']!r} for cluster sets. Choose auto or cm.")
+    if "method" in settings:
+        models.checked_method(subjects.CLUSTER_SET, settings["method"])
     if "measure" in settings:
         settings["measure"] = measure_named(settings["measure"])
     for switch in settings.keys() - {"method", "measure"}:

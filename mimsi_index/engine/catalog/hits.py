@@ -1,50 +1,19 @@
-"""What a search needs from whatever orders the images, and how its rows become hits."""
+"""From rows to hits."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Mask, Rows, Vector
+from mimsi_index.arrays import Mask, Rows, Vector
 from mimsi_index.engine.catalog import copies, identity
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.results import Box, Hit, Hits
 
 
-class Ranking(Protocol):
-    """Orders live rows. Valid only inside the view it was made from."""
-
-    def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-        """The best k allowed rows (fewer only if no more exist), best first, and their scores."""
-
-    def regions(self, rows: Rows) -> Sequence[Box | None]:
-        """Where each row matches best."""
-
-
-class Taught(Ranking, Protocol):
-    """A ranking by probability. `judged` (ascending, live) score 1 if `relevant`, else 0; all others lie between.
-
-    `top` puts the relevant first and never returns the irrelevant.
-    """
-
-    @property
-    def judged(self) -> Rows: ...
-
-    @property
-    def relevant(self) -> Mask: ...
-
-    @property
-    def threshold(self) -> float: ...
-
-    def scores(self, rows: Rows) -> Vector: ...
-
-    def outside(self, image: Features) -> float:
-        """The score of one image that is not in the index."""
-
-
-def hits(
+def of_rows(
     view: View,
     rows: Rows,
     scores: Vector,
@@ -79,10 +48,10 @@ def boxes(view: View, rows: Rows, places: Rows) -> list[Box | None]:
     return [(l, t, r, b) if r > l else None for l, t, r, b in sides.astype(float).round(3).tolist()]  # noqa: E741
 
 
-def without(view: View, allowed: Mask | None, rows: Rows) -> Mask | None:
-    """A filter that also leaves out some rows."""
-    if not len(rows):
-        return allowed
-    remaining = (view.live if allowed is None else allowed).copy()
-    remaining[rows] = False
+def without(view: View, allowed: Mask | None, rows: Rows) -> Mask:
+    """The rows that a filter passes, or all live ones, less some."""
+    remaining = view.live if allowed is None else allowed
+    if len(rows):
+        remaining = remaining.copy()
+        remaining[rows] = False
     return remaining
