@@ -13,7 +13,7 @@ from typing import Any
 import lmdb
 
 from mimsi_index.errors import Busy, Damaged, InvalidInput, StorageError
-from mimsi_index.store import codec, folder, migrations, records
+from mimsi_index.store import codec, folder, forks, migrations, records
 from mimsi_index.store.environment import Environment, close_all_in_child, open_lmdb
 from mimsi_index.store.locks import FolderLock
 from mimsi_index.store.migrations import HEADER
@@ -26,6 +26,7 @@ _EMPTY_SIZE = 3 * mmap.PAGESIZE  # all that a creation killed halfway can leave
 # LMDB refuses a second open of a directory in one process.
 _stores: dict[Path, Store] = {}
 _opening = threading.RLock()  # a fork waits for it, so that no child inherits a directory half opened
+_forking = threading.Lock()  # one fork at a time
 
 
 class Store:
@@ -233,12 +234,29 @@ def _sealed(header: Header) -> bytes:
     return codec.encode(HEADER, {"format": records.FORMAT, **vars(header)})
 
 
+def _before_fork() -> None:
+    _forking.acquire()
+    try:
+        forks.before_fork()
+    finally:  # Python goes on with the fork even after Ctrl-C
+        _opening.acquire()
+
+
+def _after_fork() -> None:
+    _opening.release()
+    try:
+        forks.after_fork()
+    finally:
+        _forking.release()
+
+
 def _after_fork_in_child() -> None:
+    forks.unlock_cached_properties()
     close_all_in_child()
     for store in list(_stores.values()):
         store._forked()
-    _opening.release()
+    _after_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_after_fork_in_child)
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork_in_child)

@@ -8,10 +8,12 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import psutil
 import pytest
 
 from mimsi_index import Busy, Index
+from mimsi_index.learn.measures import Statistics
 from tests.collection import ColorEncoder, picture
 from tools.soak import kills, sharing, threads
 from tools.soak.ledger import CONCEPT, KINDS, Ledger, search_files_from
@@ -162,6 +164,86 @@ sys.exit(bool(code))
 
 def test_a_child_forked_during_a_write_ends_in_the_ordinary_way(index):
     subprocess.run([sys.executable, "-c", FORK_AND_EXIT, index.path], check=True, timeout=PATIENCE)
+
+
+FORK_DURING_FIRST_CALLS = """
+import os, signal, sys, threading, time
+from mimsi_index import Index
+
+def work():
+    index.query("words", k=5)
+    index.suggest("words")
+
+index, children = Index.open(sys.argv[1], readonly=True), []
+thread = threading.Thread(target=work)
+thread.start()
+while thread.is_alive() and len(children) < 6:
+    if not (child := os.fork()):
+        signal.alarm(int(sys.argv[2]))
+        work()
+        os._exit(0)
+    children.append(child)
+    time.sleep(0.005)
+sys.exit(any([os.waitpid(child, 0)[1] for child in children]))
+"""
+
+
+def test_children_forked_while_a_first_call_imports_its_libraries_can_make_that_call(index):
+    index.feedback("words", ["i1", "i2"], ["i3"])
+    subprocess.run([sys.executable, "-c", FORK_DURING_FIRST_CALLS, index.path, str(PATIENCE)], check=True)
+
+
+FORK_DURING_MATRIX_PRODUCTS = """
+import os, sys, threading
+import numpy as np
+from threadpoolctl import threadpool_info, threadpool_limits
+from mimsi_index import Index
+
+def threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool.get("threading_layer") == "pthreads"}
+
+index, stop = Index.create(sys.argv[1], encoder="vectors"), threading.Event()
+index.add_vectors(range(1500), np.random.default_rng(0).normal(size=(1500, 128)))
+index.refresh()
+threadpool_limits(2, "blas")
+before = threads()
+
+def refresh():
+    while not stop.is_set():
+        index.refresh()
+
+thread = threading.Thread(target=refresh, daemon=True)
+thread.start()
+for _ in range(15):
+    if not os.fork():
+        os._exit(len(index.query(like=1, k=5)) != 5 or threads() != before)
+    assert os.wait()[1] == 0 and threads() == before
+stop.set()
+thread.join()
+"""
+
+
+def test_a_fork_during_matrix_products_on_several_threads_hangs_nobody(tmp_path):
+    program = [sys.executable, "-c", FORK_DURING_MATRIX_PRODUCTS, tmp_path / "busy.mimsi"]
+    subprocess.run(program, check=True, timeout=5 * PATIENCE)
+
+
+def test_a_child_can_use_a_cached_property_that_a_thread_of_its_parent_was_computing():
+    inside, forked = threading.Event(), threading.Event()
+
+    class Slow:
+        @property
+        def ndim(self):
+            inside.set()
+            forked.wait(PATIENCE)
+
+    ones = np.ones(3, np.float32)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(lambda: Statistics(ones, ones, Slow()).weights)
+        assert inside.wait(PATIENCE)
+        child = start(os_exit_after, lambda: Statistics(ones, ones, ones).weights)
+        forked.set()
+    assert finish(child) == 0
 
 
 def test_children_forked_during_a_refresh_and_a_compaction_can_search(tmp_path):
