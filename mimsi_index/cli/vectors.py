@@ -65,6 +65,7 @@ def add_vectors(index: Index, out: Output, files: tuple[Path, ...], metadata: tu
 @click.argument("words", metavar="ID FILE [ID FILE]...", nargs=-1, required=True)
 @_metadata_option
 @_existing_option
+@click.option("--gps", is_flag=True, help="Read positions from EXIF.")
 def add_images(index: Index, out: Output, words: tuple[str, ...], metadata: tuple[str, ...], **options: Any) -> None:
     """Add pictures under your own ids, without storing their paths."""
     if len(words) % 2:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import os
 import unicodedata
 from collections.abc import Callable, Collection, Hashable
@@ -16,13 +15,13 @@ from numpy.typing import NDArray
 from mimsi_index.arrays import Mask, Rows, chunks
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import dates, identity
+from mimsi_index.engine.snapshots.derived import RECORDS, REFRESHES, derived
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.store import ImageRecord, Table
+from mimsi_index.store import ImageRecord
 
 FOLDER, SCENE = "$folder", "$scene"
 _FEWEST_PATCHED = 2048  # changed records are read on top of a stored field up to this, or a 64th of the index
-_STORED_FROM = 2048  # a smaller index is scanned in a few milliseconds
 
 
 @dataclass(frozen=True)
@@ -98,13 +97,13 @@ class Field:
 
 def select(view: View, name: str, choose: Callable[[Field], Rows]) -> Mask:
     """The rows that `choose` picks from the current state of a field. Removed rows may be among them."""
-    base, changed = _base(view, name)
+    base = _base(view, name)
     mask = np.zeros(view.header.rows, bool)
     mask[choose(base)] = True
-    if len(changed):
-        stamp = base.generation, view.header.records_at
+    changed = view.changed_records(base.generation)
+    if changed is not None and len(changed):
         mask[changed] = False
-        mask[choose(view.cached("changed fields", name, stamp, lambda: _scan(view, name, changed), 64))] = True
+        mask[choose(_changes(view, name, base.generation))] = True
     return mask
 
 
@@ -150,19 +149,21 @@ def _comparable(value: Any) -> Hashable:
     return repr(value).encode() if isinstance(value, bool | dict | list) else value
 
 
-def _base(view: View, name: str) -> tuple[Field, Rows]:
-    """A field as of some generation, and the rows whose records have changed since."""
-    header, key = view.header, hashlib.blake2b(name.encode(), digest_size=16).digest()
-    erased_at, field = view.cache.get("fields", name)
-    if erased_at != header.erased_at or field.generation > header.generation:
-        field = view.txn.load(Field, Table.FIELDS, key)
-    changed = None if field is None else view.changed_records(field.generation)
-    if changed is None or len(changed) > max(_FEWEST_PATCHED, header.count // 64):
-        field, changed = _scan(view, name, view.live_rows()), np.empty(0, np.int64)
-        if header.count >= _STORED_FROM and len(field.rows):
-            view.keep(Table.FIELDS, key, field)
-    view.remember("fields", name, header.erased_at, field, 64)
-    return field, changed
+@derived(depends_on=[REFRESHES], follows=[RECORDS], stored=Field, room=64)
+def _base(view: View, name: str) -> Field:
+    """The field as of some generation, since which few records have changed."""
+    if earlier := _base.earlier(view, name):
+        changed = view.changed_records(earlier.value.generation)
+        if changed is not None and len(changed) <= max(_FEWEST_PATCHED, view.header.count // 64):
+            return earlier.value
+    return _scan(view, name, view.live_rows())
+
+
+@derived(depends_on=[RECORDS], room=64)
+def _changes(view: View, name: str, since: int) -> Field:
+    """The field in the records that changed after a generation."""
+    changed = view.changed_records(since)
+    return _scan(view, name, view.live_rows() if changed is None else changed)
 
 
 def _scan(view: View, name: str, rows: Rows) -> Field:

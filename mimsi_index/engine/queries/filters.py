@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import operator
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +14,7 @@ from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import dates, fields, refs
 from mimsi_index.engine.methods import models
 from mimsi_index.engine.queries import class_filters
+from mimsi_index.engine.snapshots.derived import RECORDS, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.store.ledger import as_folder
@@ -72,13 +74,14 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
     if not isinstance(value, Mapping):
         value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}
     tests = checks.plain({test: _keeping_spans(operand) for test, operand in value.items()})
-    stamp = view.header.records_at, view.header.vectors_at
-    return view.cached("conditions", (key, repr(tests)), stamp, lambda: _field(view, key, tests), _CACHED_CONDITIONS)
+    return _field(view, key, json.dumps(tests))
 
 
-def _field(view: View, name: str, tests: dict[str, Any]) -> Mask:
+@derived(depends_on=[RECORDS, VECTORS], room=_CACHED_CONDITIONS)
+def _field(view: View, name: str, tests: str) -> Mask:
+    """The tests come as JSON, which can be a key of the cache and tells True from 1."""
     masks, bounds = [], []
-    for test, value in tests.items():
+    for test, value in json.loads(tests).items():
         if test not in _OPERATORS:
             raise InvalidInput(f"{test!r} is not an operator. For {name!r}, use one of {', '.join(_OPERATORS)}.")
         if test in _COMPARISONS:
