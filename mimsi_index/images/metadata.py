@@ -25,8 +25,8 @@ def photo_metadata(tags: dict[int, Any], size: tuple[int, int], gps: bool) -> Me
     values = {
         "width": size[0],
         "height": size[1],
-        "time": time and time.clock,
-        "utc_offset": _text(tags.get(Base.OffsetTimeOriginal)).strip(": ") or (time and time.utc_offset),
+        "time": time.clock if time else None,
+        "utc_offset": _text(tags.get(Base.OffsetTimeOriginal)).strip(": ") or (time.utc_offset if time else None),
         "camera": _camera(_text(tags.get(Base.Make)), _text(tags.get(Base.Model))) or None,
         **(_position(tags.get(IFD.GPSInfo) or {}) if gps else {}),
     }
@@ -40,7 +40,8 @@ def from_sidecar(packet: bytes, own: Metadata) -> Metadata:
     time = times.first_known([taken, digitised if taken or is_earlier else None])
     if time is None or time.clock == own_clock or (time.is_date and time.clock[:10] == own_clock[:10]):
         return {}
-    return {"photo.time": time.clock} | ({"photo.utc_offset": time.utc_offset} if time.utc_offset else {})
+    values = {"photo.time": time.clock, "photo.utc_offset": time.utc_offset}
+    return {key: value for key, value in values.items() if value}
 
 
 def without_photo_keys(metadata: dict[str, Any]) -> dict[str, Any]:

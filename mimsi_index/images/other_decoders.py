@@ -38,7 +38,7 @@ def decode(content: bytes, name: str) -> NDArray[Any]:
     return decoders[name]()
 
 
-def webp_info(content: bytes) -> dict[str, bytes]:
+def webp_info(content: bytes) -> dict[Any, Any]:
     """What Pillow would have put in `Image.info`."""
     info, at = {}, 12
     while at + 8 <= len(content):

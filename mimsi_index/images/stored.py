@@ -96,7 +96,7 @@ def _load_without_pillow(
     content = stream.read()
     samples = other_decoders.decode(content, name)
     header = Image.new("1", (1, 1))  # a stand-in that gives the EXIF: asking a PNG itself would decode its pixels
-    header.info = dict(other_decoders.webp_info(content)) if name == "WEBP" else info
+    header.info = info | (other_decoders.webp_info(content) if name == "WEBP" else {})
     return _with_header(samples, header, (samples.shape[1], samples.shape[0]), code_points)
 
 

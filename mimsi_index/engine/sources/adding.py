@@ -47,7 +47,8 @@ def add(
     sources.append(SceneSource(scan, workers, tiling, limits))
     for source in sources:
         Pipeline(scan, source, workers, encoder).run()
-    paths, ids = {}, {}
+    paths: dict[int, bytes] = {}
+    ids: dict[int, str] = {}
     with engine.read() as view:
         for path, row, name in (image for source in sources for image in source.images(view)):
             paths[row], ids[row] = path, name

@@ -128,7 +128,8 @@ class Pipeline(Generic[Part]):
             return
         with scan.engine.write() as view:
             ingest.require_encoder(view, self._encoder.identity)
-            links, encoded = Links(view, scan, self._source.kind), {}
+            links = Links(view, scan, self._source.kind)
+            encoded: dict[int, work.Result] = {}
             for file, outcomes in by_file.items():
                 encoded |= self._source.store(links, file, outcomes)
             links.store()
