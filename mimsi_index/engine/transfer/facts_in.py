@@ -14,11 +14,12 @@ from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
-from mimsi_index.arrays import Bags, Features, Mask, Metric, Rows, offsets_of
+from mimsi_index.arrays import Bags, Features, Mask, Metric, Rows, TextVector, offsets_of
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, paths
-from mimsi_index.engine.judgments import subjects
+from mimsi_index.engine.judgments import log, subjects
+from mimsi_index.engine.methods import models
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Engine, Options
@@ -29,10 +30,9 @@ from mimsi_index.formats import archive, drafts
 from mimsi_index.results import Progress
 from mimsi_index.store import EncoderRecord, Entry, Header, ImageRecord, LogRecord, Store, Subject, folder
 from mimsi_index.store.migrations import to_format_2
-from mimsi_index.store.records import CLEAR, Settings, TextVector
+from mimsi_index.store.records import CLEAR, Settings
 
 _MAX_COUNTER = 2**31 - 1
-_MAX_ERASED_RECEIPTS = 1_000_000  # the history steps over each gap in the numbers
 _SETTING_TYPES = get_type_hints(Settings)
 
 
@@ -70,6 +70,7 @@ def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> No
             view.header.rows = len(known)
             numbers = _read_subjects(view, export, known)
             receipts = _read_log(view, export, known)
+            view.txn.judged.set(log.judged_rows(view), True)
             subjects.replay(view, dict.fromkeys(numbers))
             _require((view.header.count, receipts) == (manifest["images"], manifest["receipts"]), "a part is missing")
 
@@ -83,8 +84,7 @@ def _header(manifest: dict[str, Any]) -> Header:
         del encoder.options["model_dir"]
     header = Header(encoder, settings=dict(manifest["settings"]))
     header.subjects = _number(manifest["next_subject"] - 1, _MAX_COUNTER, "next_subject")
-    most = _number(manifest["receipts"], _MAX_COUNTER, "receipts") + _MAX_ERASED_RECEIPTS
-    header.receipts = _number(manifest["next_receipt"] - 1, most, "next_receipt")
+    header.receipts = _number(manifest["next_receipt"] - 1, _MAX_COUNTER, "next_receipt")
     return header
 
 
@@ -145,7 +145,7 @@ def _read_subjects(view: View, export: archive.Reader, known: Mask) -> list[int]
         _require(is_known and numbers[-1] < number <= view.header.subjects, "a subject is out of range")
         view.txn.subjects.put(number, Subject(number, kind, name, exists=False))
         if kind == subjects.EXAMPLE:
-            _mark_judged(view, np.array([int(name)]), known)
+            _require_images(np.array([int(name)]), known)
         text = archive.untagged(line.get("text"))
         if text and not (export.version == 1 and to_format_2.is_stale_text(text["text"])):
             _require(text["vector"].ndim == 1 and np.isfinite(text["vector"]).all(), "a text's vector is none")
@@ -165,18 +165,21 @@ def _read_log(view: View, export: archive.Reader, known: Mask) -> int:
         record.subjects = [_number(own, view.header.subjects, "a subject") for own in dict.fromkeys(line["subjects"])]
         if line["implied"] is not None:
             record.implied = np.array(line["implied"], np.int32).reshape(len(line["implied"]))
-            _mark_judged(view, record.implied, known)
+            _require_images(record.implied, known)
         txn.log.put(receipt, record)
         if undoers:
             txn.undoers.put(receipt, undoers)
         touched = set(record.subjects)
         for own in line["entries"]:
-            is_known = own["subject"] in touched and txn.subjects.get(own["subject"]) is not None
-            _require(is_known, f"receipt {receipt} is about an unknown subject")
+            subject = txn.subjects.get(own["subject"]) if own["subject"] in touched else None
+            if subject is None:
+                raise ValueError(f"receipt {receipt} is about an unknown subject")
             entry = _entry(own | to_format_2.entry_fields(own["settings"]) if export.version == 1 else own)
+            if "method" in entry.settings:
+                models.checked_method(subject.kind, entry.settings["method"])
             if entry.answers is not None:
-                _mark_judged(view, entry.answers[:, 0], known)
-            txn.entries.of(own["subject"]).put(receipt, entry)
+                _require_images(entry.answers[:, 0], known)
+            txn.entries.of(subject.number).put(receipt, entry)
         count, last = count + 1, receipt
     return count
 
@@ -198,9 +201,8 @@ def _entry(own: dict[str, Any]) -> Entry:
     return entry
 
 
-def _mark_judged(view: View, rows: Rows, known: Mask) -> None:
+def _require_images(rows: Rows, known: Mask) -> None:
     _require(bool(((rows >= 0) & (rows < len(known))).all() and known[rows].all()), "an answer is about no image")
-    view.txn.judged.set(rows, True)
 
 
 def _number(value: object, most: int, what: str) -> int:

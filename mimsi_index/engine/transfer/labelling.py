@@ -198,13 +198,9 @@ def _store(view: View, given: Given, closed: set[str], listed: Rows, user: str |
             raise InvalidInput("Some images were removed while their labels were being read. Repeat the import.")
         answered = {*yes.tolist(), *no.tolist()} if boxes else set()
         regions = [[row, *box] for row, box in boxes.items() if row in answered]
-        entry = Entry(
-            answers.label_settings(subjects.obtain(view, CONCEPT, name), has_yes=len(yes) > 0),
-            log.answer_table(yes, no),
-            regions,
-            name in closed,
-        )
-        entries[subjects.obtain(view, CONCEPT, name).number] = entry
+        subject = subjects.obtain(view, CONCEPT, name)
+        settings = answers.label_settings(subject, has_yes=len(yes) > 0)
+        entries[subject.number] = Entry(settings, log.answer_table(yes, no), regions, name in closed)
     if entries:
         report.receipt = log.append(view, "label", user, entries, listed if closed else None)
         texts.store_afterwards(view, list(entries))

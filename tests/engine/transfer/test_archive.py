@@ -231,10 +231,10 @@ def padded(old):
         ("images/000000/records.jsonl", lambda old: old.partition(b"\n")[2], Damaged, "do not match"),
         *[
             ("manifest.json", with_value(key, value), Damaged, "out of range")
-            for key in ("next_receipt", "next_image", "next_subject", "parts", "receipts", "dimension")
+            for key in ("next_receipt", "next_image", "next_subject", "parts", "dimension")
             for value in (10**12, -1)
         ],
-        ("manifest.json", with_value("next_receipt", 10**8), Damaged, "out of range"),
+        ("log.jsonl", lambda old: old.replace(b'"cm"', b'"magic"', 1), Damaged, "no method"),
         ("manifest.json", with_value("next_image", 10**8), Damaged, "out of range"),
         ("images/000000/records.jsonl", with_value("number", 10**12), Damaged, "out of range"),
         ("log.jsonl", with_value("receipt", 10**12), Damaged, "out of order"),
@@ -254,6 +254,13 @@ def test_an_edited_export_is_checked(lived_in, tmp_path, member, change, error, 
     with pytest.raises(error, match=cause):
         Index.import_from(tmp_path / "copy.mimsi", edited(tmp_path / "all.zip", tmp_path / "bad.zip", member, change))
     assert not (tmp_path / "copy.mimsi").exists()
+
+
+def test_a_wide_gap_in_the_receipts_costs_nothing(lived_in, tmp_path):
+    lived_in.export(tmp_path / "all.zip")
+    gap = edited(tmp_path / "all.zip", tmp_path / "gap.zip", "manifest.json", with_value("next_receipt", 2 * 10**9))
+    with Index.import_from(tmp_path / "copy.mimsi", gap) as copy:
+        assert copy.history() == lived_in.history() and copy.undo().id == 2 * 10**9
 
 
 def test_import_replaces_nothing_and_points_tables_to_label(index, tmp_path, mimsi):

@@ -369,6 +369,14 @@ def test_importing_again_leaves_the_answers_that_were_changed_since(photos, buil
     assert load(photos, "file,sky\nc.jpg,0\n").overruled == 1 and ("c.jpg", "sky", False) in answers(photos)
 
 
+def test_an_import_publishes_a_phrase_only_by_a_yes_and_never_a_hidden_one(index):
+    for phrase in "said no", "said yes", "completed", "hidden":
+        index.feedback(phrase, "i0")
+    index.define("hidden", hidden=True)
+    load(index, "id,said no,said yes,hidden\ni1,0,1,1\n", complete=["completed"])
+    assert [own.name for own in index.concepts()] == ["said yes"]
+
+
 def test_a_dry_run_reports_what_one_undoable_receipt_then_stores(photos, built):
     photos.label({built / "photos/trip/b.jpg": "Sky"})
     before, table = answers(photos), WITH_NEGATIVES["1 and 0"]
