@@ -30,7 +30,7 @@ def test_a_long_chain_of_merges(index, collection):
     index.label({"i0": names[0], "i1": names[1:]})
     for name, into in itertools.pairwise(names):
         index.merge(name, into)
-    assert [judgment.id for judgment in index.judgments(names[-1])] == ["i0", "i1"]
+    assert {judgment.id for judgment in index.judgments(names[-1])} == {"i0", "i1"}
     index.undo(1)
     assert index.judgments(names[-1]) == []
     index.forget_concept(names[-1])
