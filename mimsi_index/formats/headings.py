@@ -70,7 +70,7 @@ def is_blank(cell: str) -> bool:
 
 def answers_of(cells: set[str]) -> dict[str, bool]:
     """The cells that answer yes or no. -1 is a no, except beside another no, where it means "unsure"."""
-    found, minus_ones = {}, {}
+    found, minus_ones = dict[str, bool](), dict[str, bool]()
     for cell in cells:
         word = unicodedata.normalize("NFKC", cell).strip().casefold()
         if word in _ANSWERS:

@@ -95,7 +95,8 @@ def read(path: Path) -> Packet:
 
 def embedded(path: Path) -> Embedded:
     """Reads no pixels."""
-    content, iptc, problem = None, {}, None
+    iptc: dict[tuple[int, int], list[str]] = {}
+    content, problem = None, None
     with quiet.reading(path.name), path.open("rb") as file:
         kind = formats.stream_format(file)
         with suppress(SyntaxError):  # a scientific TIFF that only tifffile opens

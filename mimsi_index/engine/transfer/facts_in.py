@@ -90,7 +90,8 @@ def _header(manifest: dict[str, Any]) -> Header:
 
 def _read_images(view: View, export: archive.Reader, part: str, end: int) -> list[int]:
     """Images keep their numbers, by which the log names them. A purged image has left a gap."""
-    records, sizes, removed = {}, {}, []
+    records: dict[int, ImageRecord] = {}
+    sizes, removed = {}, []
     for line in export.lines(f"{part}/records.jsonl"):
         row = _number(line["number"], end - 1, "an image's number")
         _require(row >= view.header.rows and len(records) < IMAGES_A_PART, "the images are out of order")
