@@ -12,7 +12,7 @@ from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks, unit
 from mimsi_index.engine.catalog import hits
 from mimsi_index.engine.queries.examples import Example
 from mimsi_index.engine.retrieval import nearby, paging, space
-from mimsi_index.engine.snapshots.derived import REFRESHES, VECTORS, derived
+from mimsi_index.engine.snapshots.derived import VECTORS, derived
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.learn import measures
 from mimsi_index.neighbors import exact
@@ -22,7 +22,6 @@ _FIRST_TIER = 20  # the default page takes one search
 _FIRST_REGION_TIER = 150
 _CANDIDATES_A_HIT = 4
 _MEAN_SAMPLE = 512
-_STATISTICS_SAMPLE = 4096
 
 
 class Similar:
@@ -112,7 +111,7 @@ class Measured:
 
 @derived(depends_on=[VECTORS])
 def _statistics(view: View, measure: str) -> measures.Statistics:
-    return measures.Statistics.of(view.txn.vectors(space.sample(view, _STATISTICS_SAMPLE)), measure)
+    return measures.Statistics.of(view.txn.vectors(space.sample(view)), measure)
 
 
 @dataclass(frozen=True)
@@ -121,7 +120,7 @@ class _Means:
     of_regions: Vector
 
 
-@derived(depends_on=[REFRESHES, lambda view: 0 if view.header.refreshed_count else VECTORS(view)], stored=_Means)
+@derived(depends_on=space.SPACE, stored=_Means)
 def _means(view: View) -> _Means:
     """Fixed from one refresh to the next. They are shrunk, or a tiny index would be centred on its own pictures."""
     sample = view.features(space.sample(view, _MEAN_SAMPLE))

@@ -73,12 +73,12 @@ def patch(view: View, changed: Rows) -> Graph:
     sources, targets, closeness = sources[real], targets[real], closeness[real]
 
     offered = np.flatnonzero(positions_in(arrived, sources)[1] & ~positions_in(searched, targets)[1])
-    others, places = np.unique(targets[offered], return_inverse=True)
+    others, offered_to = np.unique(targets[offered], return_inverse=True)
     old, old_closeness = view.txn.links(others, NEIGHBORS)
     old_closeness[~view.live[old.neighbors] | positions_in(changed, old.neighbors)[1]] = -np.inf
-    taken = closeness[offered] > old_closeness.min(1)[places]
+    taken = closeness[offered] > old_closeness.min(1)[offered_to]
     kept = np.isfinite(old_closeness)
-    kept[np.setdiff1d(np.arange(len(others)), places[taken])] = False
+    kept[np.setdiff1d(np.arange(len(others)), offered_to[taken])] = False
     taken = offered[taken]
     owners, neighbors = _closest(
         np.concatenate([sources, targets[taken], others[kept.nonzero()[0]]]),

@@ -61,8 +61,7 @@ def near_copies(view: View, rows: Rows, k: int, allowed: Mask | None = None) -> 
     """About k allowed near copies of some rows, which come best first and need not be allowed themselves.
 
     In a group of more than NEIGHBORS copies, all links stay inside the group, and a search along a direction takes all
-    of it or none. A learner that finds its candidates in those two ways adds these to see the rest.
-    Costs one search for each such group, and none if there is none.
+    of it or none. Costs one search for each such group, and none if there is none.
     """
     opened = search_files.opened(view, Kind.GLOBAL)
     if opened is None:

@@ -90,8 +90,6 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
     if taught.focus is not None and taught.focus.share:
         seeds.append(nearby.region_candidates(view, taught.focus.region, _SEEDS_A_HIT * count, wanted))
     rows, found = _walked(scorer, np.concatenate(seeds), count, wanted)
-    if len(copies := nearby.near_copies(view, np.concatenate([rows, seeds[1]]), count, wanted)):
-        rows, found = _walked(scorer, np.concatenate([rows, copies]), count, wanted)
     if count > _MOST_WIDENED or not len(taught.rows) or found[: count // 2].min(initial=1) >= _WEAK:
         return rows, found
     # What lies near the answers is used up, and the best of the rest may be anywhere.
