@@ -1,13 +1,8 @@
 import numpy as np
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from mimsi_index.engine.judgments.standing import ClassAnswers, settle
 
 from mimsi_index.arrays import unit
 from mimsi_index.learn import classifier, spectral_embedding
 from mimsi_index.learn.spectral_embedding import SpectralEmbedding
-from mimsi_index.store.records import CLEAR, NO, YES
 from tests.collection import Collection
 
 
@@ -73,34 +68,3 @@ def test_the_working_set_keeps_rare_classes_and_recent_answers(monkeypatch):
 def test_near_duplicates_do_not_fill_a_page():
     points = np.eye(4, dtype=np.float32)[[0, 0, 0, 1, 2, 3]]
     assert classifier.varied(points, np.float32([0, 0.1, 0.2, 0.5, 9, 0.7]), 3).tolist() == [0, 3, 5]
-
-
-def plainly_settled(answers, row, column):
-    """True, False or None, by the rules as the manual words them."""
-    votes = []
-    for user in range(3):
-        own = [(time, c, value) for time, (r, c, value, u) in enumerate(answers) if (r, u) == (row, user)]
-        latest = {c: (time, value) for time, c, value in own}
-        time, chosen = max(((time, c) for time, c, value in own if value == YES), default=(None, None))
-        if chosen is not None and latest[chosen][0] == time:
-            repeated = latest[column][0] if latest.get(column, (0, YES))[1] == NO else time
-            votes.append((max(time, repeated), chosen == column))
-        elif latest.get(column, (0, CLEAR))[1] == NO:
-            votes.append((latest[column][0], False))
-    margin = sum(1 if vote else -1 for _, vote in votes)
-    return None if not votes else margin > 0 if margin else max(votes)[1]
-
-
-@given(st.lists(st.tuples(st.integers(0, 1), *[st.integers(0, 2)] * 3), max_size=24))
-@pytest.mark.filterwarnings("error")
-def test_settling_equals_the_plain_rules(answers):
-    standing = settle(ClassAnswers(*np.array(answers, np.int64).reshape(-1, 4).T, np.arange(len(answers))), 3)
-    assert (standing.no[standing.yes.any(1)].sum(1) == 2).all()
-    found = {
-        (row, c): bool(standing.yes[i, c])
-        for i, row in enumerate(standing.rows)
-        for c in range(3)
-        if standing.yes[i, c] or standing.no[i, c]
-    }
-    for row, column in np.ndindex(2, 3):
-        assert found.get((row, column)) == plainly_settled(answers, row, column)

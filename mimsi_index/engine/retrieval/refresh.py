@@ -14,7 +14,7 @@ from mimsi_index.engine.snapshots.view import CHUNK, NEIGHBORS, View
 from mimsi_index.neighbors.cells import Cells
 from mimsi_index.neighbors.graph import SAMPLE_SEED, neighborhoods
 from mimsi_index.neighbors.partition import TRAINING_ROWS_A_CELL, Partition, cell_count
-from mimsi_index.store import Header, SearchFile, Table
+from mimsi_index.store import Header, SearchFile
 
 _LINKS_A_COMMIT = 1 << 16
 _REGION_DIMENSIONS = 64
@@ -58,8 +58,6 @@ def switch(view: View, built: Built) -> None:
         txn.frozen.put(name, value)
     for journal in txn.vector_changes, txn.encodings, txn.record_changes:
         journal.drop_through(snapshot.generation)
-    for table in Table.STATES, Table.SHARED, Table.FIELDS:
-        txn.clear(table)
     txn.derived.clear()
     header.epoch += 1
     header.graph_slot = 1 - header.graph_slot

@@ -18,7 +18,7 @@ from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.errors import Busy, MimsiError
 from mimsi_index.neighbors.graph import EXACT_LIMIT
-from mimsi_index.store import Change, Header, Table, copies, folder
+from mimsi_index.store import Change, Header, copies, folder
 
 REFRESH_FRACTION = 0.2
 _UNFILED_ROWS = 1024  # the exact scan may grow to this, or to a 256th of the index, before the files catch up
@@ -78,12 +78,6 @@ def rebuild(engine: Engine) -> None:
             refresh.rebuild(engine)
         finally:
             copies.sweep(engine.store)
-
-
-def forget_learned(view: View) -> None:
-    """Drop what was learned from people's answers and from metadata. Any call rebuilds what it needs."""
-    for table in Table.STATES, Table.SHARED, Table.FIELDS, Table.DERIVED:
-        view.txn.clear(table)
 
 
 def start_over(view: View) -> None:

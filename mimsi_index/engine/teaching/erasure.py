@@ -137,5 +137,5 @@ def _strip_answers(view: View, number: int, receipt: int) -> bool:
 def _finish(view: View, touched: Iterable[int]) -> None:
     subjects.replay(view, dict.fromkeys(touched))
     catalog.keep_judged(view, log.judged_rows(view))
-    upkeep.forget_learned(view)
+    view.txn.derived.clear()
     view.header.note(Change.ERASURE, Change.REWRITE)
