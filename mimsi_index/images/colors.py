@@ -61,7 +61,9 @@ def ground_for(source: Image.Image | Samples) -> int:
         small = source.rows(0, source.size[1], step)
     else:
         small = source.resize((-(-source.width // step), -(-source.height // step)), Image.Resampling.NEAREST)
-    red, green, blue, alpha = map(np.asarray, small.convert("RGBA").split())
+    red, green, blue, alpha = map(
+        np.asarray, small.convert("LA" if small.mode == "La" else "RGBA").convert("RGBA").split()
+    )
     whiteness = np.where(alpha > 0, np.minimum.reduce([red, green, blue]), 255)
     is_white = _least_nearby(_least_nearby(whiteness)) > _NEARLY_WHITE  # and no mere fringe of something darker
     outline = alpha * (255.0 - _least_nearby(alpha))  # visible, and beside a pixel where the ground shows

@@ -21,7 +21,7 @@ _SYSTEM_FOLDERS = frozenset(
 )
 # An editor's backup holds the old bytes, and would take the judgments away from the edited file.
 _SPARE_ENDINGS = (b"_original", b"~", b"bak", b"orig", b"tmp", b"part", b"partial", b"download")
-_COMPANION_ENDINGS = (b".xmp", b".XMP", b".msk", b".MSK")
+_COMPANION_ENDINGS = (b".xmp", b".XMP", b".msk", b".MSK", b".aux.xml")
 _STAMP = struct.Struct("<qqqQ")
 
 

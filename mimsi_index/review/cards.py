@@ -6,6 +6,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from mimsi_index import Hit, IndexedImage, NotFound
@@ -17,9 +18,10 @@ _MAX_SUGGESTED_FIELDS = 30
 _MAX_SUGGESTED_LENGTH = 200
 
 
-def card(image_id: str, **more: Any) -> Card:
+def card(image_id: str, path: Path | None = None, **more: Any) -> Card:
+    """`path` is the one of its paths that a search found the image under."""
     image = session().index.get(image_id)
-    name = image.paths[0].name if image.paths else image.id
+    name = (path or image.paths[0]).name if image.paths else image.id
     if image.window:
         name = f"{name} at {image.window[0]}, {image.window[1]}"
     return {"id": image.id, "name": name, "secret": secret(image), "fields": _fields(image), "answer": None, **more}
@@ -35,7 +37,10 @@ def cards(images: Iterable[tuple[str, dict[str, Any]]]) -> list[Card]:
 
 
 def of_hits(hits: Iterable[Hit], **more: Any) -> list[Card]:
-    return cards((hit.id, {"score": hit.score, "region": hit.region, "answer": hit.judgment, **more}) for hit in hits)
+    return cards(
+        (hit.id, {"path": hit.path, "score": hit.score, "region": hit.region, "answer": hit.judgment, **more})
+        for hit in hits
+    )
 
 
 def secret(image: IndexedImage) -> str:

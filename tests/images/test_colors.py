@@ -83,6 +83,7 @@ def test_white_artwork_on_a_clear_ground_is_seen():
     with_dot = logo.copy()
     with_dot.paste("red", (28, 28, 36, 36))
     sources = [saved(logo, format) for format in ("PNG", "WEBP", "GIF", "TIFF")]
+    sources += [logo.convert("LA").convert("La"), logo.convert("RGBa"), logo.convert("P"), np.asarray(logo) / 255]
     sources += [logo.convert("LA"), np.asarray(logo), tiff(np.asarray(logo) * np.uint16(257)), with_dot, ring("#eee")]
     for source in sources:
         shown = decode(source).convert("L")

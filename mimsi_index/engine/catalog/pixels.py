@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -82,7 +83,7 @@ def tiling_of(rendering: Rendering, size: int, overlap: float = 0) -> Tiling:
 
 @contextmanager
 def opened(path: bytes, tiling: Tiling, name: str | None = None) -> Iterator[Scene]:
-    """A scene, with the mask that GDAL may have written beside it. `name` is what an error calls the scene."""
+    """A scene, with the mask and fill value that GDAL may have written beside it. `name` is what an error calls it."""
     from mimsi_index.images.quiet import reading
     from mimsi_index.images.scenes import Scene
 
@@ -92,7 +93,19 @@ def opened(path: bytes, tiling: Tiling, name: str | None = None) -> Iterator[Sce
         with reading(name):
             stream = files.enter_context(identity.as_path(path).open("rb"))
             mask = files.enter_context(identity.as_path(masks[0]).open("rb")) if masks else None
+            if tiling.nodata is None:
+                tiling = dataclasses.replace(tiling, nodata=_declared_nodata(path + b".aux.xml"))
         yield Scene(stream, name, tiling, mask)
+
+
+def _declared_nodata(path: bytes) -> float | None:
+    if identity.stamp_at(path) is None:
+        return None
+    from lxml import etree
+
+    with identity.as_path(path).open("rb") as file:
+        value = etree.parse(file, etree.XMLParser(resolve_entities=False)).findtext("PAMRasterBand/NoDataValue")
+    return float(value) if value else None
 
 
 def _holding(paths: list[bytes], digest: bytes | None) -> bytes | None:

@@ -223,3 +223,14 @@ def test_a_mask_beside_a_scene_leaves_tiles_out(tmp_path, index, mask_comes_late
     index.add(scene, tiles=None if mask_comes_later else Tiling(32, overlap=0))
     assert [index.get(tile).window[0] for tile in index.tiles(scene)] == [64, 96, 64, 96]
     assert counts(index.add(scene)) == {"unchanged": 4}
+
+
+def test_a_fill_value_beside_a_scene_leaves_tiles_out(tmp_path, index):
+    samples = np.random.default_rng(0).integers(1, 255, (32, 64, 3), np.uint8)
+    samples[:, :32] = 255
+    Image.fromarray(samples).save(tmp_path / "scene.png")
+    (tmp_path / "scene.png.aux.xml").write_text(
+        '<PAMDataset><PAMRasterBand band="1"><NoDataValue>2.55E+02</NoDataValue></PAMRasterBand></PAMDataset>'
+    )
+    (tile,) = index.add(tmp_path / "scene.png", tiles=Tiling(32, overlap=0)).ids
+    assert index.get(tile).window[0] == 32
