@@ -47,13 +47,13 @@ def add(
     sources.append(SceneSource(scan, workers, tiling, limits))
     for source in sources:
         Pipeline(scan, source, workers, encoder).run()
-    paths: dict[int, bytes] = {}
+    found_at: dict[int, bytes] = {}
     ids: dict[int, str] = {}
     with engine.read() as view:
         for path, row, name in (image for source in sources for image in source.images(view)):
-            paths[row], ids[row] = path, name
+            found_at[row], ids[row] = path, name
     if by_root:
-        _merge_metadata(scan, paths)
+        _merge_metadata(scan, found_at)
     absent, pruned = missing.settle(scan, prune)
     upkeep.after_write(engine)
     return _report(scan, ids, absent, pruned)
