@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import pytest
 
 from mimsi_index import Busy, Index, InvalidInput, StorageError
-from mimsi_index.store import Store, Table
+from mimsi_index.store import Store
 from mimsi_index.store.folder import WRITE_LOCK
+from mimsi_index.store.keys import FIRST_LEARNED, Prefix
 from mimsi_index.store.locks import FolderLock
-from mimsi_index.store.tables import FIRST_LEARNED
 from tests.collection import COLORS, ColorEncoder, picture
 
 
@@ -83,7 +83,7 @@ def index(files, tmp_path):
 
 def facts(index):
     with index._engine.read() as view:
-        derived = {table.prefix for table in (Table.HEADER, Table.VECTOR_CHANGES, Table.RECORD_CHANGES)}
+        derived = {table.prefix for table in (Prefix.HEADER, Prefix.VECTOR_CHANGES, Prefix.RECORD_CHANGES)}
         items = {bytes(key): bytes(value) for key, value in view.txn.sealed_items()}
         return view.header.generation, {k: v for k, v in items.items() if k < FIRST_LEARNED and k[:1] not in derived}
 

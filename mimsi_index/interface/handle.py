@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import refs
 from mimsi_index.engine.snapshots.engine import Engine
-from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Hits, Ref
 
 if TYPE_CHECKING:
@@ -25,13 +22,9 @@ class Handle:
 
         With `scene`, the whole scene that a tile is cut from.
         """
-        from mimsi_index.engine.catalog import pixels
+        from mimsi_index.engine.queries import thumbnails
 
-        with self._engine.read() as view:
-            (record,) = view.records([refs.row(view, ref)])
-        if not checks.count(side, "side"):
-            raise InvalidInput("side must be 1 pixel or more.")
-        return (pixels.overview if scene else pixels.thumbnail)(self._engine, record, side, box)
+        return thumbnails.thumbnail(self._engine, ref, side, box, scene)
 
     def _shown(self, hits: Hits) -> Hits:
         """Let a notebook draw the hits."""

@@ -11,7 +11,6 @@ from mimsi_index.store.records import (
     Subject,
 )
 from mimsi_index.store.store import Store
-from mimsi_index.store.tables import Table
 from mimsi_index.store.transaction import Transaction
 
 __all__ = [
@@ -24,6 +23,5 @@ __all__ = [
     "SearchFile",
     "Store",
     "Subject",
-    "Table",
     "Transaction",
 ]

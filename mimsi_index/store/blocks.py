@@ -13,7 +13,7 @@ import lmdb
 
 from mimsi_index.store import pages
 from mimsi_index.store.codec import CHECKSUM_SIZE, Broken, Buffer, seal, unseal
-from mimsi_index.store.tables import Column
+from mimsi_index.store.keys import Column
 
 _span = struct.Struct("<II").unpack_from
 _OFFSET_SIZE = 4

@@ -17,9 +17,9 @@ from xxhash import xxh3_64_intdigest
 from mimsi_index.errors import Busy, InvalidInput
 from mimsi_index.store import blocks, codec, folder
 from mimsi_index.store.environment import open_lmdb
+from mimsi_index.store.keys import FIRST_LEARNED, RECORDS
 from mimsi_index.store.records import Change
 from mimsi_index.store.store import Store
-from mimsi_index.store.tables import FIRST_LEARNED, RECORDS
 from mimsi_index.store.transaction import Transaction
 
 _BYTES_A_COMMIT = 16 << 20

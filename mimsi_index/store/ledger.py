@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
-from mimsi_index.store.tables import Table
+from mimsi_index.store.keys import Prefix
 from mimsi_index.store.transaction import Transaction
 
 Owner = int | bytes  # a picture's row, or a scene's key
@@ -44,20 +44,20 @@ class Ledger:
 
     def get(self, path: bytes) -> Entry | None:
         folder, name = _split(path)
-        head = self._txn.get(Table.FOLDERS, self._head_key(folder))
+        head = self._txn.get(Prefix.FOLDERS, self._head_key(folder))
         if head is None:
             return None
-        shard = self._txn.get(Table.FOLDERS, self._shard_key(folder, xxh3_64_intdigest(name) % head[1])) or {}
+        shard = self._txn.get(Prefix.FOLDERS, self._shard_key(folder, xxh3_64_intdigest(name) % head[1])) or {}
         return Entry(*shard[name]) if name in shard else None
 
     def is_empty(self) -> bool:
-        return next(self._txn.scan(Table.FOLDERS, (_HEAD, self._kind)), None) is None
+        return next(self._txn.scan(Prefix.FOLDERS, (_HEAD, self._kind)), None) is None
 
     def at_or_under(self, root: bytes) -> dict[bytes, Sequence[Any]]:
         """The fields of the entries of a file, or of all files under a folder."""
         found: dict[bytes, Sequence[Any]] = {root: entry} if (entry := self.get(root)) else {}
         prefix = as_folder(root)
-        for _, (folder, *_) in self._txn.scan(Table.FOLDERS, (_HEAD, self._kind, prefix[:_PATH_IN_KEY])):
+        for _, (folder, *_) in self._txn.scan(Prefix.FOLDERS, (_HEAD, self._kind, prefix[:_PATH_IN_KEY])):
             if folder.startswith(prefix):
                 for shard in self._shards(folder):
                     found.update(zip(map(folder.__add__, shard), shard.values(), strict=True))
@@ -70,18 +70,18 @@ class Ledger:
             folder, name = _split(path)
             by_folder[folder][name] = entry
         for folder, changes in by_folder.items():
-            _, shards, count = self._txn.get(Table.FOLDERS, self._head_key(folder)) or (folder, 1, 0)
+            _, shards, count = self._txn.get(Prefix.FOLDERS, self._head_key(folder)) or (folder, 1, 0)
             count += self._change(folder, shards, changes)
             if count > shards * _ENTRIES_A_SHARD:
                 everything = {name: entry for shard in self._shards(folder) for name, entry in shard.items()}
-                self._txn.clear(Table.FOLDERS, self._shard_key(folder))
+                self._txn.clear(Prefix.FOLDERS, self._shard_key(folder))
                 shards = 2 * count // _ENTRIES_A_SHARD
                 self._change(folder, shards, everything)
             self._store(self._head_key(folder), count and (folder, shards, count))
 
     def lost(self) -> Iterator[tuple[bytes, Owner]]:
         """The owners whose last path another picture has taken, each after that path."""
-        return ((path, owner) for _, (path, owner) in self._txn.scan(Table.FOLDERS, (_LOST, self._kind)))
+        return ((path, owner) for _, (path, owner) in self._txn.scan(Prefix.FOLDERS, (_LOST, self._kind)))
 
     def set_lost(self, owner: Owner, last_path: bytes | None) -> None:
         self._store((_LOST, self._kind, owner), last_path and (last_path, owner))
@@ -94,20 +94,20 @@ class Ledger:
         growth = 0
         for number, own in by_shard.items():
             key = self._shard_key(folder, number)
-            before = self._txn.get(Table.FOLDERS, key) or {}
+            before = self._txn.get(Prefix.FOLDERS, key) or {}
             after = {name: entry for name, entry in (before | own).items() if entry is not None}
             self._store(key, after)
             growth += len(after) - len(before)
         return growth
 
     def _shards(self, folder: bytes) -> Iterator[dict[bytes, Any]]:
-        return (shard for _, shard in self._txn.scan(Table.FOLDERS, self._shard_key(folder)))
+        return (shard for _, shard in self._txn.scan(Prefix.FOLDERS, self._shard_key(folder)))
 
     def _store(self, key: tuple[Owner, ...], value: Any) -> None:
         if value:
-            self._txn.put(Table.FOLDERS, key, value)
+            self._txn.put(Prefix.FOLDERS, key, value)
         else:
-            self._txn.delete(Table.FOLDERS, key)
+            self._txn.delete(Prefix.FOLDERS, key)
 
     def _head_key(self, folder: bytes) -> tuple[bytes, ...]:
         return _HEAD, self._kind, folder[:_PATH_IN_KEY], xxh3_128_digest(folder)

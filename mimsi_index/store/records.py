@@ -52,9 +52,6 @@ class Change(enum.StrEnum):
     ERASURE = enum.auto()
 
 
-_OLD = dict(zip(Change, ("vectors_at", "records_at", "subjects_at", "rewritten_at", "erased_at"), strict=True))
-
-
 @dataclass
 class Header:
     """The counters that every transaction reads first. Fields named `*_at` hold a generation."""
@@ -65,14 +62,10 @@ class Header:
 
     generation: int = 0  # counts the commits that changed a fact
     rows: int = 0  # rows are never reused or renumbered
-    count: int = 0  # rows that have vectors
+    count: int = 0  # live rows
     receipts: int = 0
     subjects: int = 0
-    vectors_at: int = 0
-    records_at: int = 0
-    subjects_at: int = 0
-    rewritten_at: int = 0  # the last time that the log did something other than grow by an answer
-    erased_at: int = 0
+    changed_at: dict[str, int] = field(default_factory=dict)  # the last generation that made each `Change`
 
     learned: int = LEARNED
     epoch: int = 0  # counts the refreshes
@@ -87,12 +80,11 @@ class Header:
 
     def last(self, change: Change) -> int:
         """The generation of the last change of a kind."""
-        return getattr(self, _OLD[change])
+        return self.changed_at.get(change, 0)
 
     def note(self, *changes: Change) -> None:
         """Record that this generation makes some kinds of change."""
-        for change in changes:
-            setattr(self, _OLD[change], self.generation)
+        self.changed_at = self.changed_at | {change.value: self.generation for change in changes}
 
     def unlearn(self) -> None:
         """Describe an index without any learned state: it is searched exactly, and its next upkeep is a refresh."""

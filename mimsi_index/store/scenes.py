@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mimsi_index.store import codec
-from mimsi_index.store.tables import Table
+from mimsi_index.store.keys import Prefix
 from mimsi_index.store.transaction import Transaction
 
 Window = tuple[int, int, int, int]  # left, top, right, bottom in pixels
@@ -66,24 +66,24 @@ class Scenes:
         self._txn = txn
 
     def get(self, key: bytes) -> SceneRecord | None:
-        return self._txn.load(SceneRecord, Table.SCENES, (_SCENE, key))
+        return self._txn.load(SceneRecord, Prefix.SCENES, (_SCENE, key))
 
     def records(self) -> Iterator[SceneRecord]:
-        return (codec.restore(SceneRecord, record) for _, record in self._txn.scan(Table.SCENES, _SCENE))
+        return (codec.restore(SceneRecord, record) for _, record in self._txn.scan(Prefix.SCENES, _SCENE))
 
     def key_of(self, digest: bytes) -> bytes | None:
         """The scene whose file has these bytes."""
-        return self._txn.get(Table.SCENES, (_DIGEST, digest))
+        return self._txn.get(Prefix.SCENES, (_DIGEST, digest))
 
     def put(self, key: bytes, record: SceneRecord | None) -> None:
         """None deletes the scene."""
         if (earlier := self.get(key)) and self.key_of(earlier.digest) == key:
-            self._txn.delete(Table.SCENES, (_DIGEST, earlier.digest))
+            self._txn.delete(Prefix.SCENES, (_DIGEST, earlier.digest))
         if record is None:
-            self._txn.delete(Table.SCENES, (_SCENE, key))
+            self._txn.delete(Prefix.SCENES, (_SCENE, key))
         else:
-            self._txn.put(Table.SCENES, (_SCENE, key), record)
-            self._txn.put(Table.SCENES, (_DIGEST, record.digest), key)
+            self._txn.put(Prefix.SCENES, (_SCENE, key), record)
+            self._txn.put(Prefix.SCENES, (_DIGEST, record.digest), key)
 
     @property
     def value_range(self) -> list[float] | None:
@@ -96,12 +96,12 @@ class Scenes:
 
     def has_tiles(self, key: bytes = b"") -> bool:
         """Whether a scene, or the index, has any tile."""
-        return next(self._txn.scan(Table.SCENES, (_TILES, key)), None) is not None
+        return next(self._txn.scan(Prefix.SCENES, (_TILES, key)), None) is not None
 
     def tiles(self, key: bytes, lowest_top: int = 0, highest_top: float = math.inf) -> dict[Window, int]:
         """The row of each tile, live or not, from the top left."""
         found: dict[Window, int] = {}
-        for packed, line in self._txn.scan(Table.SCENES, (_TILES, key), lowest_top):
+        for packed, line in self._txn.scan(Prefix.SCENES, (_TILES, key), lowest_top):
             top = int.from_bytes(packed)
             if top > highest_top:
                 break
@@ -117,6 +117,6 @@ class Scenes:
             merged = self.tiles(key, top, top) | own
             line = sorted((left, right - left, row) for (left, _, right, _), row in merged.items() if row is not None)
             if line:
-                self._txn.put(Table.SCENES, (_TILES, key, top), np.array(line, np.int32))
+                self._txn.put(Prefix.SCENES, (_TILES, key, top), np.array(line, np.int32))
             else:
-                self._txn.delete(Table.SCENES, (_TILES, key, top))
+                self._txn.delete(Prefix.SCENES, (_TILES, key, top))

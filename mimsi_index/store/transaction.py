@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, TextVector, as_float32, offsets_of
-from mimsi_index.store import blocks, codec, tables
+from mimsi_index.store import blocks, codec, keys
+from mimsi_index.store.keys import FIRST_LEARNED, Column, Prefix
 from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, LogRecord, Subject
-from mimsi_index.store.tables import FIRST_LEARNED, Column, Table
-from mimsi_index.store.typed import Bitmap, Entries, Journal, KeyValues, Learned, Lookup, Numbered, hashed
+from mimsi_index.store.tables import Bitmap, Entries, Journal, KeyValues, Learned, Lookup, Numbered, hashed
 
 _BOX_SCALE = 255  # a region's box takes one byte a side
 
@@ -31,40 +31,40 @@ class Transaction(KeyValues):
     @property
     def ids(self) -> Lookup[str, int]:
         """The row of each id."""
-        return Lookup(self, Table.IDS, str.encode)
+        return Lookup(self, Prefix.IDS, str.encode)
 
     @property
     def digests(self) -> Lookup[bytes, int]:
         """The row of each content hash."""
-        return Lookup(self, Table.DIGESTS, bytes)
+        return Lookup(self, Prefix.DIGESTS, bytes)
 
     @property
     def live(self) -> Bitmap:
         """The rows that are in the index now."""
-        return Bitmap(self, Table.LIVE)
+        return Bitmap(self, Prefix.LIVE)
 
     @property
     def judged(self) -> Bitmap:
         """The rows that the log has an answer about, undone or not. They keep their vectors when they are removed."""
-        return Bitmap(self, Table.JUDGED)
+        return Bitmap(self, Prefix.JUDGED)
 
     @property
     def log(self) -> Numbered[LogRecord]:
-        return Numbered(self, Table.LOG, LogRecord)
+        return Numbered(self, Prefix.LOG, LogRecord)
 
     @property
     def undoers(self) -> Lookup[int, list[int]]:
         """For each receipt that is undone, the receipts that undid it."""
-        return Lookup(self, Table.UNDONE, lambda receipt: receipt.to_bytes(8))
+        return Lookup(self, Prefix.UNDONE, lambda receipt: receipt.to_bytes(8))
 
     @property
     def subjects(self) -> Numbered[Subject]:
-        return Numbered(self, Table.SUBJECTS, Subject)
+        return Numbered(self, Prefix.SUBJECTS, Subject)
 
     @property
     def names(self) -> Lookup[tuple[str, str], int]:
         """The subject that holds each kind and canonical name."""
-        return Lookup(self, Table.NAMES, lambda key: hashed(":".join(key)))
+        return Lookup(self, Prefix.NAMES, lambda key: hashed(":".join(key)))
 
     @property
     def entries(self) -> Entries:
@@ -73,31 +73,31 @@ class Transaction(KeyValues):
     @property
     def vector_changes(self) -> Journal:
         """The rows that were added, replaced or removed."""
-        return Journal(self, Table.VECTOR_CHANGES)
+        return Journal(self, Prefix.VECTOR_CHANGES)
 
     @property
     def encodings(self) -> Journal:
         """The rows that were given vectors."""
-        return Journal(self, Table.ENCODINGS)
+        return Journal(self, Prefix.ENCODINGS)
 
     @property
     def record_changes(self) -> Journal:
-        return Journal(self, Table.RECORD_CHANGES)
+        return Journal(self, Prefix.RECORD_CHANGES)
 
     @property
     def texts(self) -> Numbered[TextVector]:
         """The vector of each subject's name or prompt."""
-        return Numbered(self, Table.TEXTS, TextVector)
+        return Numbered(self, Prefix.TEXTS, TextVector)
 
     @property
     def derived(self) -> Learned:
         """What any call can compute again. A refresh and an erasure clear it."""
-        return Learned(self, Table.DERIVED)
+        return Learned(self, Prefix.DERIVED)
 
     @property
     def frozen(self) -> Learned:
         """What the last refresh fitted."""
-        return Learned(self, Table.FROZEN)
+        return Learned(self, Prefix.FROZEN)
 
     def unlearn(self) -> None:
         """Drop all learned state, the graph included."""
@@ -117,11 +117,11 @@ class Transaction(KeyValues):
 
     def columns(self) -> list[Column]:
         vectors = [_vector_column(encoder) for encoder in (self.header.encoder, self.header.next_encoder) if encoder]
-        return [tables.RECORDS, *vectors, *tables.BAGS, *tables.LINKS]
+        return [keys.RECORDS, *vectors, *keys.BAGS, *keys.LINKS]
 
     def records(self, rows: Iterable[int]) -> list[ImageRecord | None]:
         """None stands for a purged image."""
-        payloads = blocks.read(self._txn, tables.RECORDS, rows)
+        payloads = blocks.read(self._txn, keys.RECORDS, rows)
         try:
             return [None if payload is None else ImageRecord(*msgpack.unpackb(payload)) for payload in payloads]
         except TypeError as error:
@@ -130,7 +130,7 @@ class Transaction(KeyValues):
     def put_records(self, records: Mapping[int, ImageRecord | None]) -> None:
         pack = msgpack.Packer().pack
         payloads = {row: record and pack(list(vars(record).values())) for row, record in records.items()}
-        blocks.write(self._txn, tables.RECORDS, payloads)  # type: ignore[arg-type]
+        blocks.write(self._txn, keys.RECORDS, payloads)  # type: ignore[arg-type]
 
     def stored_vectors(self, rows: Rows, encoder: EncoderRecord | None = None) -> NDArray[np.floating]:
         """The (n, d) global vectors in the precision they are stored in."""
@@ -174,17 +174,17 @@ class Transaction(KeyValues):
             sides = sides.astype(np.uint8)
             spans = zip(rows, bags.offsets[:-1].tolist(), bags.offsets[1:].tolist(), strict=True)
             payloads = {row: sides[start:end].tobytes() + regions[start:end].tobytes() for row, start, end in spans}
-            blocks.write(self._txn, tables.BAGS[encoder.slot], payloads)
+            blocks.write(self._txn, keys.BAGS[encoder.slot], payloads)
 
     def delete_features(self, slot: int, rows: Iterable[int] | None = None) -> None:
         """Delete the rows' vectors and bags in a slot, or everything in it."""
-        self._delete((tables.VECTORS[slot], tables.BAGS[slot].prefix), rows)
+        self._delete((keys.VECTORS[slot], keys.BAGS[slot].prefix), rows)
 
     def links(self, rows: Rows, k: int) -> tuple[Links, Matrix]:
         """The rows' links as stored, and the (n, k) closeness of each neighbour. An unlinked row has none."""
         layout = _link_layout(k)
         empty = np.array([(-1, 0, -np.inf)], layout).tobytes()
-        column = tables.LINKS[self.header.graph_slot]
+        column = keys.LINKS[self.header.graph_slot]
         payloads = [None] * len(rows) if self._unlearned else blocks.read(self._txn, column, rows.tolist())
         stored = np.frombuffer(b"".join([payload or empty for payload in payloads]), layout)
         return Links(stored["neighbors"].astype(np.int64), stored["weights"].copy()), stored["closeness"].copy()
@@ -192,12 +192,12 @@ class Transaction(KeyValues):
     def put_links(self, slot: int, rows: Rows, links: Links, closeness: Matrix) -> None:
         stored = np.empty(len(rows), _link_layout(links.neighbors.shape[1]))
         stored["neighbors"], stored["weights"], stored["closeness"] = links.neighbors, links.weights, closeness
-        column = tables.LINKS[slot]
+        column = keys.LINKS[slot]
         blocks.write(self._txn, column, dict(zip(rows.tolist(), _row_bytes(stored[:, None]), strict=True)))
 
     def delete_links(self, slot: int, rows: Iterable[int] | None = None) -> None:
         """Delete the rows' links in a slot, or everything in it."""
-        self._delete((tables.LINKS[slot].prefix,), rows)
+        self._delete((keys.LINKS[slot].prefix,), rows)
 
     def _delete(self, prefixes: tuple[bytes, ...], rows: Iterable[int] | None) -> None:
         if rows is None:
@@ -217,7 +217,7 @@ class Transaction(KeyValues):
 
     def _bag_payloads(self, rows: Rows) -> tuple[list[codec.Buffer], list[int]]:
         encoder = self.header.encoder
-        payloads = self._present(tables.BAGS[encoder.slot], rows)
+        payloads = self._present(keys.BAGS[encoder.slot], rows)
         region_size = 4 + encoder.region_dimension * _precision(encoder).itemsize
         return payloads, [len(payload) // region_size for payload in payloads]
 
@@ -227,7 +227,7 @@ def _precision(encoder: EncoderRecord) -> np.dtype[Any]:
 
 
 def _vector_column(encoder: EncoderRecord) -> Column:
-    return Column(tables.VECTORS[encoder.slot], blocks.rows_fitting(encoder.dimension * _precision(encoder).itemsize))
+    return Column(keys.VECTORS[encoder.slot], blocks.rows_fitting(encoder.dimension * _precision(encoder).itemsize))
 
 
 def _row_bytes(table: NDArray[Any]) -> list[bytes]:

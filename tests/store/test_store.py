@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mimsi_index import Index
-from mimsi_index.store import EncoderRecord, Header, ImageRecord, Store, Table
+from mimsi_index.store import EncoderRecord, Header, ImageRecord, Store
 from mimsi_index.store.environment import Environment
+from mimsi_index.store.keys import FIRST_LEARNED, Prefix
 from mimsi_index.store.records import LEARNED
-from mimsi_index.store.tables import FIRST_LEARNED
 from tools.soak.ledger import CONCEPT, Ledger, search_files_from
 
 
@@ -70,9 +70,9 @@ def test_the_live_rows_span_many_pieces(store):
 
 def test_many_keys_at_once(store):
     with pytest.raises(Undone), store.write(1) as txn:
-        txn.put_many(Table.IDS, {b"b": 0, b"a": 1})
-        assert txn.get_many(Table.IDS, [b"a", b"c", b"b"]) == [1, None, 0]
-        assert list(txn.scan(Table.IDS)) == [(b"a", 1), (b"b", 0)]
+        txn.put_many(Prefix.IDS, {b"b": 0, b"a": 1})
+        assert txn.get_many(Prefix.IDS, [b"a", b"c", b"b"]) == [1, None, 0]
+        assert list(txn.scan(Prefix.IDS)) == [(b"a", 1), (b"b", 0)]
         raise Undone
 
 
@@ -81,7 +81,7 @@ def test_values_that_shrink_in_place_are_no_flaw(store):
         for size in 30_000, 20_000, 10:
             txn._txn.put(b"unguarded", bytes(size))
             for key in range(150):  # more findings than the verifier would list
-                txn.put(Table.SHARED, key, bytes(size))
+                txn.put(Prefix.DERIVED, key, bytes(size))
     assert store.flaws() == []
 
 
@@ -90,8 +90,8 @@ def test_a_file_without_its_last_free_pages_is_not_taken_for_a_cut_one(tmp_path,
     with Ledger.create(tmp_path / "short.mimsi") as index:
         for size in 1, 2, 3:
             with index._engine.learn() as view:
-                view.txn.put(Table.SHARED, b"brief", bytes(size << 20))
-                view.txn.delete(Table.SHARED, b"brief")
+                view.txn.put(Prefix.DERIVED, b"brief", bytes(size << 20))
+                view.txn.delete(Prefix.DERIVED, b"brief")
         assert index._engine.store._environment._is_short()
     with Index.open(index.path) as index:
         Ledger().require_sound(index)
@@ -104,8 +104,8 @@ def test_learned_state_with_other_fields_counts_as_absent(store):
 
     with pytest.raises(Undone), store.write(1) as txn:
         for value, expected in ({"weights": 1}, Model(1)), ({"centres": 1}, None), ([1], None):
-            txn.put(Table.STATES, 1, value)
-            assert txn.load(Model, Table.STATES, 1) == expected
+            txn.put(Prefix.DERIVED, 1, value)
+            assert txn.load(Model, Prefix.DERIVED, 1) == expected
         raise Undone
 
 

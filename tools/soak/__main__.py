@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from mimsi_index import Index
-from mimsi_index.store import Table
+from mimsi_index.store.keys import Prefix
 from tools import report
 from tools.data import synthetic
 from tools.soak import flips, kills, sharing, threads
@@ -71,7 +71,7 @@ def growth(folder: Path) -> None:
 
 
 def _log_bytes(index: Index) -> int:
-    log = Table.LOG.prefix, Table.ENTRIES.prefix
+    log = Prefix.LOG.prefix, Prefix.ENTRIES.prefix
     with index._engine.read() as view:
         return sum(len(key) + len(value) for key, value in view.txn.sealed_items() if key[:1] in log)
 

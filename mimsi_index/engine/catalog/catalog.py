@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from mimsi_index.arrays import Bags, Features, Matrix, Rows
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import refs
+from mimsi_index.engine.catalog import identity, paths, refs
 from mimsi_index.engine.snapshots.engine import reads, writes
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
@@ -93,9 +92,7 @@ def remove(view: View, rows: Rows) -> None:
         return
     records = dict(zip(unique, view.records(unique), strict=True))
     if any(record.paths or record.digest for record in records.values()):
-        from mimsi_index.engine.catalog.paths import forget_paths
-
-        forget_paths(view, records)
+        paths.forget_paths(view, records)
     for record in records.values():
         record.paths = []
     put_records(view, records)
@@ -107,9 +104,7 @@ def erase(view: View, rows: Rows) -> None:
     """Leave nothing of removed images in the catalog."""
     txn, records = view.txn, dict(zip(rows.tolist(), view.records(rows), strict=True))
     if files := {row: record for row, record in records.items() if record.paths or record.digest}:
-        from mimsi_index.engine.catalog.paths import forget_paths
-
-        forget_paths(view, files)  # one that waits after a reencode is not live, but has paths
+        paths.forget_paths(view, files)  # one that waits after a reencode is not live, but has paths
     for row, record in records.items():
         txn.ids.delete(record.id)
         if record.digest is not None and txn.digests.get(record.digest) == row:
@@ -148,19 +143,15 @@ def update(view: View, images: Refs, metadata: Any) -> None:
 def get(view: View, ref: Ref) -> IndexedImage:
     rows = refs.rows(view, [ref])
     (record,), features = view.records(rows), view.features(rows)
-    paths = [as_path(path) for path in record.paths]
+    files = [identity.as_path(path) for path in record.paths]
     bag, boxes = (None, None) if features.bags is None else (features.bags.regions, view.txn.boxes(rows)[0])
     return IndexedImage(
         record.id,
-        paths,
+        files,
         features.vectors[0],
         bag,
         boxes if boxes is not None and boxes.any() else None,
         record.metadata,
-        paths[0] if record.window and paths else None,
+        files[0] if record.window and files else None,
         tuple(record.window) if record.window else None,
     )
-
-
-def as_path(stored: bytes) -> Path:
-    return Path(os.fsdecode(stored))

@@ -9,6 +9,7 @@ import numpy as np
 
 from mimsi_index.arrays import Rows
 from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import paths
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import NotFound
 from mimsi_index.results import Ref, Refs
@@ -16,12 +17,8 @@ from mimsi_index.results import Ref, Refs
 
 def find(view: View, ref: Ref, *, removed: bool = False) -> int | None:
     """The row of an image in the index or, if `removed`, of one that was."""
-    if isinstance(ref, os.PathLike):
-        from mimsi_index.engine.catalog.paths import row_of_path
-
-        row = row_of_path(view, Path(ref))
-    else:
-        row = view.txn.ids.get(checks.image_id(ref))
+    txn = view.txn
+    row = paths.row_of_path(view, Path(ref)) if isinstance(ref, os.PathLike) else txn.ids.get(checks.image_id(ref))
     return row if row is not None and (removed or view.live[row]) else None
 
 

@@ -1,0 +1,1 @@
+"""The search files, the neighbour graph, and their upkeep."""

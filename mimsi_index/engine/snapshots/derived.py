@@ -10,18 +10,48 @@ that they had when it was computed, so no thread can be given the result of anot
 
 from __future__ import annotations
 
+import threading
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 
 from xxhash import xxh3_128_hexdigest
 
-from mimsi_index.engine.snapshots.cache import Cache
 from mimsi_index.store import Change, Header, Subject, Transaction
 
 P = ParamSpec("P")
 V = TypeVar("V")
 Dependency = Callable[..., int]
+
+
+class Cache:
+    """A handle's memory. For each derived function it holds the most recently used values, each with its version."""
+
+    def __init__(self, owner: Hashable) -> None:
+        self.owner = owner
+        self._lock = threading.Lock()
+        self.clear()
+
+    def clear(self) -> None:
+        """Let go of mapped files now, even if a traceback still holds a view. Takes no lock, so a forked child may."""
+        self._values: dict[object, OrderedDict[Hashable, tuple[Version, Any]]] = defaultdict(OrderedDict)
+
+    def get(self, function: object, key: Hashable) -> tuple[Version | None, Any]:
+        with self._lock:
+            values = self._values[function]
+            if key not in values:
+                return None, None
+            values.move_to_end(key)
+            return values[key]
+
+    def put(self, function: object, key: Hashable, version: Version, value: Any, room: int) -> None:
+        with self._lock:
+            values = self._values[function]
+            values[key] = version, value
+            values.move_to_end(key)
+            if len(values) > room:
+                values.popitem(last=False)
 
 
 class Snapshot(Protocol):

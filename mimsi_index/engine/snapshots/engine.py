@@ -14,7 +14,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine.snapshots import encoding
-from mimsi_index.engine.snapshots.cache import Cache
+from mimsi_index.engine.snapshots.derived import Cache
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, MimsiError
 from mimsi_index.store import EncoderRecord, Store, Transaction
@@ -89,11 +89,9 @@ class Engine:
             yield view
         if self.readonly:
             return
-        if view.kept or view.to_store:
+        if view.to_store:
             with suppress(MimsiError, MemoryError), self.learn(timeout=0) as latest:
                 if _moment(latest) == _moment(view):
-                    for (table, key), value in view.kept.items():
-                        latest.txn.put(table, key, value)
                     for store in view.to_store.values():
                         store(latest.txn)
         self._follow_up(view)

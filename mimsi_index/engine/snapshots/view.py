@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from mimsi_index.arrays import NO_ROWS, Features, Links, Mask, Rows, chunks, positions_in
-from mimsi_index.engine.snapshots.cache import Cache
-from mimsi_index.engine.snapshots.derived import RECORDS, VECTORS, Dependency, Earlier, derived
+from mimsi_index.engine.snapshots.derived import RECORDS, VECTORS, Cache, Dependency, Earlier, derived
 from mimsi_index.errors import Damaged
-from mimsi_index.store import Change, ImageRecord, Table, Transaction
-from mimsi_index.store.tables import Key
-from mimsi_index.store.typed import Journal
+from mimsi_index.store import Change, ImageRecord, Transaction
+from mimsi_index.store.tables import Journal
 
 if TYPE_CHECKING:
     from mimsi_index.engine.snapshots.engine import Engine
 
-T = TypeVar("T")
 
 NEIGHBORS = 10
 CHUNK = 4096  # rows to read at a time when a job covers the index
@@ -33,27 +30,9 @@ class View:
         self.header = txn.header
         self.cache = cache
         self.writing = writing
-        self.kept: dict[tuple[Table, Key], Any] = {}
         self.to_store: dict[Hashable, Callable[[Transaction], None]] = {}  # learned state; see `Engine.read`
         self.afterwards: list[Callable[[], object]] = []  # follow-up work; see `Engine`
-        self.repairs = self.afterwards
         self._live: tuple[tuple[int, int], Mask] | None = None
-
-    def cached(self, shelf: str, key: Hashable, stamp: Any, build: Callable[[], T], room: int | None = None) -> T:
-        """The handle's value under that stamp (not None), built if need be. Treat it as read-only."""
-        known, value = self.cache.get(shelf, key)
-        if known != stamp:
-            value = build()
-            self.remember(shelf, key, stamp, value, room)
-        return value
-
-    def remember(self, shelf: str, key: Hashable, stamp: Any, value: Any, room: int | None = None) -> None:
-        if not self.writing:  # a write may still fail, and its generation then goes to another
-            self.cache.put(shelf, key, stamp, value, room)
-
-    def keep(self, table: Table, key: Key, value: Any) -> None:
-        """Offer learned state to the store; see `Engine.read`."""
-        self.kept[table, key] = value
 
     @property
     def live(self) -> Mask:

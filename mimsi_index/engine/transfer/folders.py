@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mimsi_index.engine.catalog import catalog, identity
+from mimsi_index.engine.catalog import identity
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.transfer import matching
@@ -53,7 +53,7 @@ def tagged(view: View, sources: Sequence[Path], progress: Progress | None) -> It
     places: list[Path | None] = [*sources] or [None]
     for source in places:
         indexed = _indexed(view, SEPARATOR if source is None else identity.canonical(source))
-        own = [(catalog.as_path(path), image) for path, image in indexed.items()]
+        own = [(identity.as_path(path), image) for path, image in indexed.items()]
         if source is not None and not own:
             own = _apart(view, source)
         if not own:

@@ -18,7 +18,7 @@ from urllib.parse import unquote
 
 from mimsi_index.arrays import chunks
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import catalog, identity, paths
+from mimsi_index.engine.catalog import identity, paths
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.formats.headings import is_number
 from mimsi_index.formats.statements import Match
@@ -38,7 +38,7 @@ _DIGITS_KEPT = 15  # by a spreadsheet
 
 def holder(view: View, path: bytes, entry: Sequence[Any]) -> int | None:
     """The image now at a path, given its entry in the ledger."""
-    return entry[1] if identity.stamp_at(path) in (None, entry[0]) else paths.row_of_path(view, catalog.as_path(path))
+    return entry[1] if identity.stamp_at(path) in (None, entry[0]) else paths.row_of_path(view, identity.as_path(path))
 
 
 def copy_of(view: View, path: bytes) -> int | None:
@@ -162,7 +162,7 @@ class Names:
         found: dict[Decimal, list[int]] = defaultdict(list)
         for rows in chunks(self._view.live_rows(), CHUNK):
             for row, record in zip(rows.tolist(), self._view.records(rows), strict=True):
-                stem = catalog.as_path(record.paths[0]).stem if record.paths and not record.window else ""
+                stem = identity.as_path(record.paths[0]).stem if record.paths and not record.window else ""
                 if name := next(filter(_is_short_number, (record.id, stem)), None):
                     found[Decimal(name.strip().replace(",", "."))].append(row)
         return found

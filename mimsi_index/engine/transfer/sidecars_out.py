@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from mimsi_index.arrays import Mask, chunks
-from mimsi_index.engine.catalog import catalog, copies
+from mimsi_index.engine.catalog import copies, identity
 from mimsi_index.engine.judgments import subjects, votes
 from mimsi_index.engine.snapshots.engine import reads, writes
 from mimsi_index.engine.snapshots.view import CHUNK, View
@@ -58,7 +58,7 @@ def export(
             for start in range(0, len(files), _WAITING):
                 changed = []
                 for row, stored, own in files[start : start + _WAITING]:
-                    picture = catalog.as_path(stored)
+                    picture = identity.as_path(stored)
                     with _skipping(report, picture):
                         sidecar = sidecar_of(row, stored, picture)
                         if (
@@ -143,4 +143,4 @@ def _root(view: View, among: Mask) -> Path:
         folders.update(path.rpartition(SEPARATOR)[0] or SEPARATOR for record in records for path in record.paths)
     if not wanted:
         raise InvalidInput("None of these images is a picture file, so none can have a sidecar. Export a table.")
-    return catalog.as_path(os.path.commonpath(list(folders)))
+    return identity.as_path(os.path.commonpath(list(folders)))

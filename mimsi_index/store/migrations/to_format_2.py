@@ -1,5 +1,6 @@
 """Format 1 to 2. No vector is touched.
 
+- The header's counters of changes become one map.
 - Merges and classes get fields of their own in subjects and log entries. Format 1 spelled them as settings.
 - A bitmap marks the rows that have been judged, which keep their vectors when they are removed.
 - Learned state that is stored differently now is dropped. The graph and the search files stay.
@@ -14,10 +15,20 @@ import numpy as np
 from mimsi_index.store.migrations.overlay import Overlay
 
 _BITS_A_PIECE = 32_000
+_COUNTERS = {
+    "vectors": "vectors_at",
+    "records": "records_at",
+    "subjects": "subjects_at",
+    "rewrite": "rewritten_at",
+    "erasure": "erased_at",
+}
 
 
 def step(data: Overlay) -> None:
     header = data.load(b"H")
+    header["changed_at"] = {change: header.pop(counter) for change, counter in _COUNTERS.items()}
+    data.save(b"H", header)
+
     judged = np.zeros(header["rows"], bool)
     for _, record in data.scan(b"L"):
         if record["implied"] is not None:

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from mimsi_index import Damaged, Index, InvalidInput, NotFound, StorageError
-from mimsi_index.store import Table, codec
+from mimsi_index.store import codec
+from mimsi_index.store.keys import Prefix
 from tools.soak import flips
 from tools.soak.ledger import CONCEPT, Ledger, add, search_files_from, vector
 from tools.soak.processes import finish, start
@@ -122,7 +123,7 @@ def test_a_damaged_key_does_not_pass_one_image_off_as_another(path):
 
 def test_verify_rebuilds_damaged_learned_state(path):
     with Index.open(path) as index, index._engine.read() as view:
-        states = [bytes(value) for key, value in view.txn.sealed_items() if key[:1] == Table.FROZEN.prefix]
+        states = [bytes(value) for key, value in view.txn.sealed_items() if key[:1] == Prefix.FROZEN.prefix]
     flip_in(data_file(path), states[-1])
     with Index.open(path) as index:
         assert index.verify() == ["Some learned state was damaged. It has been rebuilt."]
@@ -146,8 +147,8 @@ def test_verify_reports_a_wiped_page_without_touching_it(path):
 def test_verify_finds_facts_that_contradict_each_other(path):
     with Index.open(path) as index:
         with index._engine.write() as view:
-            view.txn.delete(Table.IDS, b"7")
-            view.txn.delete(Table.LOG, 1)
+            view.txn.delete(Prefix.IDS, b"7")
+            view.txn.delete(Prefix.LOG, 1)
             view.header.count += 1
         assert [problem.split()[1] for problem in index.verify()] == ["count", "id", "1"]
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import ExifTags, Image, ImageEnhance
 
 from mimsi_index import NotFound
-from mimsi_index.store import Table
+from mimsi_index.store.keys import Prefix
 from mimsi_index.store.ledger import PICTURES, Entry, Ledger
 from tests.collection import picture
 from tests.folders import Library, counts, stored_bytes, write_pictures
@@ -268,14 +268,14 @@ def test_the_ledger_of_a_large_folder_grows_and_empties(library):
     entries = {b"/big/%d.jpg" % n: Entry(b"stamp", n) for n in range(1000)}
     others = {b"/big2/a.jpg": Entry(b"", 0), b"/big/" + b"long/" * 200 + b"a.jpg": Entry(b"", 1)}
     with library.index._engine.write() as view:
-        ledger, before = Ledger(view.txn, PICTURES), dict(view.txn.scan(Table.FOLDERS))
+        ledger, before = Ledger(view.txn, PICTURES), dict(view.txn.scan(Prefix.FOLDERS))
         for start in range(0, 1000, 70):
             ledger.put(dict(list(entries.items())[start : start + 70]))
         ledger.put(others)
         assert all(ledger.get(path) == entry for path, entry in (entries | others).items())
         assert ledger.at_or_under(b"/big").keys() == (entries | others).keys() - {b"/big2/a.jpg"}
         ledger.put(dict.fromkeys(entries | others))
-        assert dict(view.txn.scan(Table.FOLDERS)) == before
+        assert dict(view.txn.scan(Prefix.FOLDERS)) == before
 
 
 @pytest.mark.parametrize("name", ["p000.jpg.xmp", "p000.xmp"])
