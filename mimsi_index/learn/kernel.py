@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mimsi_index.arrays import Matrix
 from mimsi_index.learn.space import Space
@@ -30,10 +29,10 @@ def of_cosines(space: Space, values: Matrix) -> Matrix:
     return values
 
 
-def ridge_inverse(gram: Matrix) -> NDArray[np.float64]:
+def ridge_inverse(gram: Matrix) -> Matrix:
     """`inv(gram + RIDGE I)` for an (n, n) kernel matrix. Costs n^3 operations.
 
-    Keep the result in float64: among n near copies the condition number is n / RIDGE.
+    The result is float64, and must stay so: among n near copies the condition number is n / RIDGE.
     """
     matrix = gram.astype(np.float64)
     matrix[np.diag_indices_from(matrix)] += RIDGE
