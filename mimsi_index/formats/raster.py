@@ -33,7 +33,8 @@ class ClassRaster:
     """A scene in square cells of `cell` pixels, counted from its top left corner.
 
     `classes[row, column]` is 1 for `names[0]`, 2 for `names[1]`, and 0 where no tile has a class.
-    `confidence` is that class's mean membership over the tiles that cover the middle of the cell.
+    `confidence` is that class's mean membership over the tiles that cover the middle of the cell. If people have
+    confirmed any of those tiles, the cell takes the class of the one with the nearest centre, with confidence 1.
     """
 
     scene: Path
@@ -44,15 +45,18 @@ class ClassRaster:
 
     @classmethod
     def of_tiles(cls, scene: Path, names: tuple[str, ...], windows: Rows, memberships: Matrix) -> ClassRaster:
-        """Takes n >= 1 pixel windows (left, top, right, bottom) and (n, k) memberships. Costs O(k (n + cells))."""
+        """Takes n >= 1 pixel windows (left, top, right, bottom) and (n, k) memberships. Costs O(k (n + cells)).
+
+        A membership of 1 is a person's answer, as in `ClusterSet.memberships`.
+        """
         if len(names) > _MAX_CLASSES:
             raise InvalidInput(f"A class map shows {_MAX_CLASSES} classes at most, not {len(names)}.")
         cell = _cell_side(windows)
-        left, right, columns = _covered(windows[:, 0], windows[:, 2], cell)
-        top, bottom, rows = _covered(windows[:, 1], windows[:, 3], cell)
+        left, right, middles_x = _covered(windows[:, 0], windows[:, 2], cell)
+        top, bottom, middles_y = _covered(windows[:, 1], windows[:, 3], cell)
 
         def sums(values: NDArray[np.floating]) -> NDArray[np.float64]:
-            corners = np.zeros((rows + 1, columns + 1))
+            corners = np.zeros((len(middles_y) + 1, len(middles_x) + 1))
             for y, x, sign in ((top, left, 1), (top, right, -1), (bottom, left, -1), (bottom, right, 1)):
                 np.add.at(corners, (y, x), sign * values.astype(np.float64))
             return corners.cumsum(axis=0).cumsum(axis=1)[:-1, :-1]
@@ -63,7 +67,19 @@ class ClassRaster:
             total = sums(column)
             ahead = (total > best) & (tiles > 0)
             classes[ahead], best[ahead] = value, total[ahead]
-        return cls(scene, names, cell, classes, np.minimum(best / np.maximum(tiles, 1), 1).astype(np.float32))
+        confidence = np.minimum(best / np.maximum(tiles, 1), 1).astype(np.float32)
+
+        # Of equally near tiles the first wins, as in `tiles_at`, so correcting the tile it names corrects the cell.
+        nearest = np.full(classes.shape, np.inf)
+        centers = (windows[:, :2] + windows[:, 2:]) / 2
+        for tile in np.flatnonzero(memberships.max(axis=1) >= 1):
+            down, across = slice(top[tile], bottom[tile]), slice(left[tile], right[tile])
+            distances = (middles_y[down, None] - centers[tile, 1]) ** 2 + (middles_x[across] - centers[tile, 0]) ** 2
+            nearer = distances < nearest[down, across]
+            nearest[down, across][nearer] = distances[nearer]
+            classes[down, across][nearer] = memberships[tile].argmax() + 1
+        confidence[np.isfinite(nearest)] = 1
+        return cls(scene, names, cell, classes, confidence)
 
     @property
     def colors(self) -> list[Color]:
@@ -160,7 +176,7 @@ def _cell_side(windows: Rows) -> int:
     return max(min(step, side), side // _MAX_CELLS_A_TILE_SIDE)
 
 
-def _covered(starts: Rows, ends: Rows, cell: int) -> tuple[Rows, Rows, int]:
-    """Along one axis: the range of cells whose middles each tile covers, and the number of cells."""
+def _covered(starts: Rows, ends: Rows, cell: int) -> tuple[Rows, Rows, Rows]:
+    """Along one axis: the range of cells whose middles each tile covers, and the middles of all cells."""
     middles = np.minimum(np.arange(0, ends.max(), cell) + cell // 2, ends.max() - 1)
-    return np.searchsorted(middles, starts), np.searchsorted(middles, ends), len(middles)
+    return np.searchsorted(middles, starts), np.searchsorted(middles, ends), middles

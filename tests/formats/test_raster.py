@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from mimsi_index import Index
 from mimsi_index.errors import InvalidInput, StorageError
 from mimsi_index.formats.raster import ClassRaster
 from mimsi_index.images.tiling import Tiling
+from tests.collection import ColorEncoder, picture
 
 NAMES = ("forêt", "<river> & sea", "town")
 
@@ -35,6 +37,22 @@ def test_a_cell_is_the_mean_of_the_tiles_over_its_middle(tmp_path, size, overlap
         over = memberships[((windows[:, :2] <= point) & (point < windows[:, 2:])).all(1) & memberships.any(1)]
         expected = (over.mean(0).argmax() + 1, over.mean(0).max()) if len(over) else (0, 0)
         assert (value, raster.confidence[row, column]) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("overlap", [0.5, 0.3, 0.75])
+def test_a_corrected_cell_takes_its_class_whatever_the_tiles_around_it_say(tmp_path, overlap):
+    scene = tmp_path / "scene.png"
+    picture("green", size=(150, 100)).save(scene)
+    with Index.create(tmp_path / "land.mimsi", ColorEncoder()) as index:
+        ids = index.add(scene, tiles=Tiling(40, overlap)).ids
+        land = index.create_clusters("land", {"forest": ids[0], "water": ids[1], "town": ids[2]})
+        cell, shape = land.raster().cell, land.raster().classes.shape
+        for row, column in np.random.default_rng(0).integers(0, shape, (12, 2)):
+            wanted = land.raster().classes[row, column] % 3
+            middle = np.minimum([column * cell + cell // 2, row * cell + cell // 2], [149, 99]).tolist()
+            land.feedback(land.names[wanted], index.tiles_at(scene, *middle)[0])
+            raster = land.raster()
+            assert (raster.classes[row, column], raster.confidence[row, column]) == (wanted + 1, 1)
 
 
 def test_png_shows_the_map_and_a_swatch_for_each_class(raster, tmp_path):
