@@ -15,8 +15,13 @@ from .formats.raster import ClassRaster as ClassRaster
 from .images.tiling import Tiling as Tiling
 from .index import Index as Index
 from .results import AddReport as AddReport
+from .results import Answer as Answer
+from .results import ClassDefinition as ClassDefinition
+from .results import ClusterSetDefinition as ClusterSetDefinition
 from .results import ClusterSettings as ClusterSettings
 from .results import Concept as Concept
+from .results import ConceptDefinition as ConceptDefinition
+from .results import Definitions as Definitions
 from .results import Evaluation as Evaluation
 from .results import Explanation as Explanation
 from .results import ExportReport as ExportReport
@@ -34,3 +39,5 @@ from .results import SidecarReport as SidecarReport
 from .results import TableReport as TableReport
 from .results import Tag as Tag
 from .results import Unmatched as Unmatched
+from .results import Vote as Vote
+from .results import Votes as Votes

@@ -290,3 +290,77 @@ class ExportReport:
     images: int
     receipts: int
     bytes: int
+
+
+@dataclass(frozen=True)
+class ClassDefinition:
+    """A class of a cluster set. `confirmed` counts the images that people have put in it."""
+
+    id: str
+    name: str
+    confirmed: int
+
+
+@dataclass(frozen=True)
+class ClusterSetDefinition:
+    """A cluster set and its classes."""
+
+    id: str
+    name: str
+    classes: list[ClassDefinition]
+
+
+@dataclass(frozen=True)
+class ConceptDefinition:
+    """A concept and its numbers of answers. `merged` has the ids of the concepts that were merged into it."""
+
+    id: str
+    name: str
+    hidden: bool
+    relevant: int
+    irrelevant: int
+    merged: list[str]
+
+
+@dataclass(frozen=True)
+class Definitions:
+    """Every concept and cluster set in one snapshot. `generation` grows with each change of the index."""
+
+    generation: int
+    images: int
+    concepts: list[ConceptDefinition]
+    cluster_sets: list[ClusterSetDefinition]
+
+
+@dataclass(frozen=True)
+class Vote:
+    """One user's answer that has not been replaced, cleared or undone. `name` is the concept or the class."""
+
+    name: str | None
+    relevant: bool
+    user: str | None
+    receipt: int
+    region: Box | None = None
+
+
+@dataclass(frozen=True)
+class Votes:
+    """The votes about one image, oldest first, and the outcome: the names that stand as a `yes` and as a `no`.
+
+    A name is None for the answers about an example.
+    """
+
+    id: str
+    yes: list[str | None]
+    no: list[str | None]
+    votes: list[Vote]
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An answer as a receipt holds it. `name` is as in a `Vote`, and `relevant` is None where it was cleared."""
+
+    receipt: int
+    id: str
+    name: str | None
+    relevant: bool | None

@@ -32,6 +32,7 @@ _TITLES = {
     "Predicting": "Predictions",
     "Prototypes": "Prototypes",
     "Clustering": "Cluster sets",
+    "Reviewing": "Building an interface",
     "Exchanging": "Imports and exports",
     "Maintenance": "Maintenance",
     "Handle": "Thumbnails",

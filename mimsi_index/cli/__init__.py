@@ -10,6 +10,7 @@ from mimsi_index.cli import (  # noqa: F401 (importing a module registers its co
     pictures,
     predicting,
     review,
+    reviewing,
     searching,
     teaching,
     vectors,

@@ -12,6 +12,7 @@ from mimsi_index.errors import NotFound
 from mimsi_index.store import Subject
 
 _NAMES_SHOWN = 12
+_CLASS_ID_PREFIX = "mimsi:class:"
 
 
 def named(view: View, name: str) -> Subject:
@@ -37,12 +38,21 @@ def class_names(cluster_set: Subject) -> list[str]:
     return list(names.values())
 
 
+def class_ids(cluster_set: Subject) -> list[str]:
+    """Each stands for its class's name in any call, and outlasts a rename."""
+    return [f"{_CLASS_ID_PREFIX}{label}" for label, _ in cluster_set.classes]
+
+
 def column(cluster_set: Subject, name: str) -> int:
-    """The position of a class."""
+    """The position of a class, given its name or its id."""
     names, wanted = class_names(cluster_set), subjects.canonical(checked_name(name))
     for position, own in enumerate(names):
         if subjects.canonical(own) == wanted:
             return position
+    if wanted.startswith(_CLASS_ID_PREFIX):
+        if wanted not in (ids := class_ids(cluster_set)):
+            raise NotFound(f"This class was removed from the cluster set {cluster_set.name!r}.")
+        return ids.index(wanted)
     shown = ", ".join(map(repr, names[:_NAMES_SHOWN])) + ", ..." * (len(names) > _NAMES_SHOWN)
     raise NotFound(f"The cluster set {cluster_set.name!r} has no class {name!r}. Its classes are {shown}.")
 

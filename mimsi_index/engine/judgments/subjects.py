@@ -6,6 +6,7 @@ The result is stored as a `Subject`, so that readers need not replay anything.
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
@@ -18,11 +19,17 @@ from mimsi_index.results import Ref
 from mimsi_index.store import Change, Entry, Subject
 
 CONCEPT, EXAMPLE, CLUSTER_SET = "concept", "example", "cluster set"
+_PUBLIC_ID = re.compile(r"mimsi:subject:([0-9]{1,9})")
 
 
 def canonical(name: str) -> str:
     """The form in which names match: without regard to case, Unicode form or outer spaces."""
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", name).casefold()).strip()
+
+
+def public_id(subject: Subject) -> str:
+    """Stands for the subject's name in any call, and outlasts renames and merges."""
+    return f"mimsi:subject:{subject.number}"
 
 
 def find(view: View, kind: str, name: str) -> Subject | None:
@@ -47,7 +54,9 @@ def target(view: View, concept: str | None, like: Ref | None) -> tuple[str, str]
 
 
 def holder(view: View, kind: str, name: str) -> Subject | None:
-    """The subject that owns a name, even one whose every receipt is undone."""
+    """The subject that owns a name, even one whose every receipt is undone. The name may be a `public_id`."""
+    if match := _PUBLIC_ID.fullmatch(name):
+        return _identified(view, kind, int(match[1]))
     number = view.txn.names.get((kind, canonical(name)))
     return None if number is None else view.txn.subjects.get(number)
 
@@ -116,6 +125,17 @@ def erase(view: View, subject: Subject) -> None:
     view.txn.texts.delete(subject.number)
     view.txn.entries.of(subject.number).clear()
     view.header.note(Change.SUBJECTS)
+
+
+def _identified(view: View, kind: str, number: int) -> Subject:
+    """Unlike a name, an id is never read as a search phrase or as a new concept."""
+    subject, passed = view.txn.subjects.get(number), {number}
+    while subject and (heir := subject.settings.merged_into) is not None and heir not in passed:
+        subject = view.txn.subjects.get(heir)
+        passed.add(heir)
+    if subject is None or subject.kind != kind or not subject.exists:
+        raise NotFound(f"This {kind} was deleted from {view.engine.path.name}, or its creation was undone.")
+    return subject
 
 
 def _replayed(view: View, subject: Subject, new: Entry | None) -> Subject:

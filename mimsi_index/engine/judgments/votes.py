@@ -109,9 +109,7 @@ def count(given: Answers, k: int) -> Tally:
     rows, places = np.unique(given.rows, return_inverse=True)
     values, cells = given.values, places * k + given.classes
     voters = places * (int(given.users.max(initial=0)) + 1) + given.users
-    latest = _is_last(voters * k + given.classes, values != IMPLIED)
-    ayes = np.flatnonzero(latest & _is_last(voters, values == YES))
-    noes = np.flatnonzero(latest & (values == NO))
+    ayes, noes = explicit_votes(given, k)
     if (is_implied := values == IMPLIED).any():
         implied = np.flatnonzero(is_implied & _is_last(voters, is_implied | (values == CLEAR)))
         noes = np.append(noes, implied[~np.isin(places[implied], places[np.append(ayes, noes)])])
@@ -134,6 +132,14 @@ def count(given: Answers, k: int) -> Tally:
     yes = (in_favour > against) | ((in_favour == against) & (last_yes > last_no))
     no = ~yes & (last_no >= 0)
     return Tally(rows, yes, no, np.where(yes, last_yes, last_no)).take((yes | no).any(1))
+
+
+def explicit_votes(given: Answers, k: int) -> tuple[Rows, Rows]:
+    """The positions of the yeses, and of the noes, that their users have not replaced or withdrawn."""
+    voters = given.rows * (int(given.users.max(initial=0)) + 1) + given.users
+    latest = _is_last(voters * k + given.classes, given.values != IMPLIED)
+    ayes = np.flatnonzero(latest & _is_last(voters, given.values == YES))
+    return ayes, np.flatnonzero(latest & (given.values == NO))
 
 
 def _is_last(keys: Rows, among: Mask) -> Mask:
