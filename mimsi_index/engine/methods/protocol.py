@@ -130,6 +130,15 @@ class ClassModel(ABC):
     def outside_scores(self, images: Features) -> Matrix:
         """As `scores`, for images that are not in the index."""
 
+    @abstractmethod
+    def scores_without(self, rows: Rows) -> Matrix:
+        """As `scores`, by a model that is fitted without the answers about these rows. They may have been removed."""
+
+    def held_out_scores(self, rows: Rows, folds: Rows) -> Matrix:
+        """The logits of some judged rows, at least one, while the answers of a row's fold count as not given."""
+        parts = [self.scores_without(rows[folds == fold]) for fold in np.unique(folds)]
+        return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
+
     def doubts(self, scores: Matrix, memberships: Matrix, column: int) -> Vector:
         """For members of one class: the higher, the sooner a person should look at it."""
         return -scores[:, column]

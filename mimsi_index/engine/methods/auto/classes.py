@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from mimsi_index.arrays import Features, Matrix, Rows, Vector, positions_in
 from mimsi_index.engine.judgments import votes
 from mimsi_index.engine.methods.protocol import ClassModel
@@ -29,6 +31,10 @@ class ClassifierModel(ClassModel):
 
     def outside_scores(self, images: Features) -> Matrix:
         return self._classifier.scores(_embedding(self.view).embedding.embed(images.vectors))
+
+    def scores_without(self, rows: Rows) -> Matrix:
+        others = self.binding.take(~np.isin(self.binding.rows, rows))
+        return _fitted(self.view, others).scores(_points(self.view).get(self.view, rows))
 
     def doubts(self, scores: Matrix, memberships: Matrix, column: int) -> Vector:
         return -classifier.margins(memberships)
@@ -77,6 +83,10 @@ def _classifier(view: View, cluster_set: Subject) -> Classifier:
     judged, earlier = votes.teaching(view, cluster_set), _classifier.earlier(view, cluster_set)
     if earlier and not view.were_encoded(judged.rows, earlier.generation).any():
         return earlier.value
+    return _fitted(view, judged)
+
+
+def _fitted(view: View, judged: votes.Tally) -> Classifier:
     kept = classifier.working_set(judged.yes, judged.sources.max(1))
     points = _points(view).get(view, judged.rows[kept])
     return classifier.fit(_embedding(view).embedding, points, judged.yes[kept], judged.no[kept])

@@ -30,7 +30,7 @@ class CenterModel(ClassModel):
 
     def __init__(self, view: View, cluster_set: Subject) -> None:
         super().__init__(view, cluster_set)
-        self._clusters = clusters(view, cluster_set)
+        self._cluster_set, self._clusters = cluster_set, clusters(view, cluster_set)
         if not cluster_set.settings.correct:
             given, classes = _in_force(view, cluster_set), len(cluster_set.classes)
             self.binding = votes.count(given.take(_are_seeds(given, classes)), classes)
@@ -40,6 +40,15 @@ class CenterModel(ClassModel):
 
     def outside_scores(self, images: Features) -> Matrix:
         return clustering.closeness(self._clusters.distances(images.vectors))
+
+    def scores_without(self, rows: Rows) -> Matrix:
+        view, cluster_set = self.view, self._cluster_set
+        given, judged = _in_force(view, cluster_set), votes.teaching(view, cluster_set)
+        given, judged = given.take(~np.isin(given.rows, rows)), judged.take(~np.isin(judged.rows, rows))
+        is_seed = _are_seeds(given, len(cluster_set.classes))
+        start = _seeded(view, cluster_set, given.take(is_seed))
+        refitted = _taught(view, cluster_set, start, given.take(~is_seed), judged)
+        return clustering.closeness(refitted.distances(view.txn.vectors(rows)))
 
 
 def clusters(view: View, cluster_set: Subject) -> Clusters:
@@ -73,7 +82,8 @@ def _centers(view: View, cluster_set: Subject) -> Centers:
         start, feedback = earlier.value.clusters, given.take(slice(learned, None))
     else:
         start, feedback = _seeded(view, cluster_set, given.take(is_seed)), given.take(~is_seed)
-    return Centers(_taught(view, cluster_set, start, feedback), len(given.rows), _digest(cluster_set, given))
+    taught = _taught(view, cluster_set, start, feedback, votes.teaching(view, cluster_set))
+    return Centers(taught, len(given.rows), _digest(cluster_set, given))
 
 
 def _seeded(view: View, cluster_set: Subject, given: Answers) -> Clusters:
@@ -85,7 +95,7 @@ def _seeded(view: View, cluster_set: Subject, given: Answers) -> Clusters:
     return clustering.seeded_kmeans(vectors, mask, Statistics.of(vectors, measure), measure)
 
 
-def _taught(view: View, cluster_set: Subject, clusters: Clusters, feedback: Answers) -> Clusters:
+def _taught(view: View, cluster_set: Subject, clusters: Clusters, feedback: Answers, judged: votes.Tally) -> Clusters:
     if not len(feedback.rows):
         return clusters
     if cluster_set.settings.move:
@@ -96,7 +106,6 @@ def _taught(view: View, cluster_set: Subject, clusters: Clusters, feedback: Answ
             yes, no = (about & (step.values == value)[:, None] for value in (YES, NO))
             clusters = clusters.moved(view.txn.vectors(step.rows), yes, no)
     if cluster_set.settings.reweight:
-        judged = votes.teaching(view, cluster_set)
         confirmed = judged.take(np.asarray(judged.yes.any(1)))
         clusters = clusters.reweighted(_vectors(view).get(view, confirmed.rows), confirmed.yes)
     return clusters
