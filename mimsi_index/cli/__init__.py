@@ -12,6 +12,7 @@ from mimsi_index.cli import (  # noqa: F401 (importing a module registers its co
     review,
     reviewing,
     searching,
+    serve,
     teaching,
     vectors,
 )

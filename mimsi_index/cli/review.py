@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 import time
 import webbrowser
@@ -29,7 +28,6 @@ def review(index: Index, out: Output, port: int | None, no_browser: bool, readon
     """Search and answer in a web browser."""
     from mimsi_index.review import ReviewServer
 
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a page of thumbnails is a queue by design
     with ReviewServer(index, port, user=user, readonly=readonly) as server, suppress(KeyboardInterrupt):
         out.result({"url": server.url, "port": server.port}, f"Reviewing {index.path.name} at {server.url}")
         out.remark("Answers are saved as they are given. Stop with Ctrl-C.")

@@ -15,7 +15,7 @@ def test_help_imports_no_numerical_library():
     )
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert "query" in run.stdout
-    assert not imported & {"numpy", "scipy", "faiss", "PIL", "lmdb", "onnxruntime", "flask"}
+    assert not imported & {"numpy", "scipy", "faiss", "PIL", "lmdb", "onnxruntime", "starlette"}
 
 
 def test_teach_query_and_undo(mimsi, index):

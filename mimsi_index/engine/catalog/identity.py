@@ -12,7 +12,7 @@ import stat
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from mimsi_index.errors import InvalidInput, UnreadableImage
 from mimsi_index.images.folders import split_stamp, stamp_of
@@ -34,6 +34,9 @@ def canonical(path: object) -> bytes:
 
 def spellings(path: str | os.PathLike[str]) -> Iterator[bytes]:
     """The paths that a file may be stored under: a scan resolves the links above its root, and none below."""
+    if isinstance(path, PurePath) and not isinstance(path, Path) and path.is_absolute():
+        yield os.path.normpath(os.fsencode(path))  # a pure path is taken as written, and the disk is not asked
+        return
     absolute = _absolute(path)
     yield os.path.abspath(absolute)
     if os.path.realpath(absolute) != absolute:

@@ -1,0 +1,121 @@
+"""Routes for the methods whose arguments or results need another form over HTTP, and a few that save round trips."""
+
+from __future__ import annotations
+
+import dataclasses
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from mimsi_index import ClusterSet, Index, Info, NotFound, ReencodeReport
+from mimsi_index.encoders import NAMES
+from mimsi_index.results import Box, Progress, Ref, Where
+from mimsi_index.server import arguments, replies
+from mimsi_index.server.limits import MAX_K
+from mimsi_index.server.served import Served
+
+_SomeRefs = Annotated[list[arguments.Ref], Field(max_length=MAX_K)]
+_EncoderName = Literal[NAMES]  # type: ignore[valid-type]
+
+
+@dataclass(frozen=True)
+class ImageSummary:
+    """An image without its vectors. `version` changes whenever its thumbnail may."""
+
+    id: str
+    paths: list[Path]
+    metadata: dict[str, Any]
+    scene: Path | None
+    window: tuple[int, ...] | None
+    version: str
+
+
+@dataclass(frozen=True)
+class Raster:
+    """A scene in square cells of `cell` pixels, row by row from its top left corner.
+
+    A class is 1 for `names[0]`, 2 for `names[1]`, and 0 where no tile has one.
+    """
+
+    scene: Path
+    names: list[str]
+    colors: list[tuple[int, int, int]]
+    cell: int
+    classes: list[list[int]]
+    confidence: list[list[float]]
+
+
+def info(index: Index) -> Info:
+    """Counts, sizes and the encoder's identity. `generation` grows with every change. `path` is the folder's name."""
+    return dataclasses.replace(index.info(), path=Path(index.path.name))
+
+
+def verify(index: Index) -> list[str]:
+    """Check every stored byte, and rebuild damaged learned state. Returns the problems found."""
+    return [replies.without_folders(problem, [index.path]) for problem in index.verify()]
+
+
+def images(served: Served, refs: _SomeRefs) -> list[ImageSummary]:
+    """`get` for many images, without their vectors. An image that is not in the index is left out."""
+    found = []
+    for ref in refs:
+        with suppress(NotFound):
+            own = served.index.get(ref)
+            found.append(ImageSummary(own.id, own.paths, own.metadata, own.scene, own.window, served.version(own)))
+    return found
+
+
+def thumbnail(served: Served, ref: Ref, side: int = 256, *, box: Box | None = None, scene: bool = False) -> bytes:
+    """An image, or a box of it, as an upright JPEG at most `side` pixels long. With `scene`, a tile's whole scene."""
+    return served.thumbnail(ref, side, box, scene)
+
+
+def reencode(index: Index, encoder: _EncoderName, *, progress: Progress | None = None) -> ReencodeReport:
+    """Move the index to another built-in encoder, keeping every id and judgment. An interrupted call resumes."""
+    return index.reencode(encoder, progress=progress)
+
+
+def export_xmp(
+    index: Index,
+    target: Path,
+    *,
+    k: int = 5,
+    min_score: float | None = None,
+    where: Where | None = None,
+    naming: Literal["full", "stem"] = "full",
+    progress: Progress | None = None,
+) -> dict[str, int]:
+    """The tags of `export_tags` as a ZIP file of XMP sidecars. Nothing is written beside the pictures."""
+    folder = target.with_suffix("")
+    folder.mkdir()
+    report = index.export_xmp(folder, k=k, min_score=min_score, where=where, naming=naming, progress=progress)
+    shutil.make_archive(str(folder), "zip", folder)
+    return {"written": report.written, "unchanged": report.unchanged, "skipped": len(report.skipped)}
+
+
+def raster(clusters: ClusterSet, scene: arguments.Scene | None = None) -> Raster:
+    """The classes of a tiled scene as a map with confidences. `scene` may be left out if the index has one."""
+    own = clusters.raster(scene)
+    confidence = own.confidence.astype(float).round(3).tolist()
+    return Raster(own.scene, list(own.names), own.colors, own.cell, own.classes.tolist(), confidence)
+
+
+def export_map(
+    clusters: ClusterSet, target: Path, scene: arguments.Scene | None = None, format: Literal["png", "tif"] = "png"
+) -> None:
+    """The map of `raster` as a PNG with a legend, or as a GeoTIFF in the scene's coordinates."""
+    clusters.raster(scene).save(target)
+
+
+def centers(clusters: ClusterSet) -> list[list[float]]:
+    """The centre of each class, in the units of the stored vectors."""
+    return clusters.centers.tolist()
+
+
+def weights(clusters: ClusterSet) -> list[list[float]]:
+    """The weight vector of each class: inverse variances of features scaled to [0, 1]."""
+    return clusters.weights.tolist()

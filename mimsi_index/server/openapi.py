@@ -1,0 +1,113 @@
+"""The OpenAPI document, generated from the routes."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from typing import Any
+
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
+
+from mimsi_index.server import results
+from mimsi_index.server.jobs import Job
+from mimsi_index.server.operations import Lane, Operation
+from mimsi_index.server.overview import Overview
+from mimsi_index.server.replies import Error
+from mimsi_index.server.routes import OPERATIONS
+
+Document = dict[str, Any]
+
+_DESCRIPTION = (
+    "Each method of the Python classes `Index` and `ClusterSet` is a POST, whose JSON body holds its arguments by name."
+    " Give a write a `key`, and it can be sent again without being stored twice."
+)
+_INDEX = {
+    "name": "index",
+    "in": "path",
+    "required": True,
+    "description": "The index's name: its folder's, without the suffix.",
+    "schema": {"type": "string"},
+}
+_JOB = {"name": "job", "in": "path", "required": True, "schema": {"type": "string"}}
+_PREFER = {
+    "name": "Prefer",
+    "in": "header",
+    "description": "Answer at once with a job, and go on in the background.",
+    "schema": {"type": "string", "enum": ["respond-async"]},
+}
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """Some generators would make a named type of every field."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+@functools.cache
+def document() -> Document:
+    responses = {path: operation.response for path, operation in OPERATIONS.items()}
+    models = [results.model(kind.__name__, kind) for kind in (Error, Job, Overview)]
+    models += [*(operation.request for operation in OPERATIONS.values()), *filter(None, responses.values())]
+    _, found = models_json_schema(
+        [(model, "validation") for model in models],
+        ref_template="#/components/schemas/{model}",
+        schema_generator=_WithoutTitles,
+    )
+    schemas = found["$defs"]
+    paths = _own_paths()
+    for path, operation in OPERATIONS.items():
+        # In place, because some generators take a named schema's fields with defaults to be required.
+        request, response = schemas.pop(operation.request.__name__), responses[path]
+        paths[f"/v1/{{index}}/{path}"] = {"post": _method(operation, request, response and response.__name__)}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "mimsi-index", "version": "1", "description": _DESCRIPTION},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    }
+
+
+def _method(operation: Operation, request: Document, response: str | None) -> Document:
+    content = _json(response) if response else {operation.media_type or "*/*": _FILE}
+    described = _route(operation.path.replace("/", "_"), inspect.getdoc(operation.function) or "", [_INDEX], content)
+    described["tags"] = ["write" if operation.writes else "read"]
+    described["requestBody"] = {"required": True, "content": {"application/json": {"schema": request}}}
+    if operation.lane is Lane.LONG:
+        described["parameters"].append(_PREFER)
+        described["responses"]["202"] = {"description": "The job has started.", "content": _json("Job")}
+    return described
+
+
+def _own_paths() -> Document:
+    job, fetch = [_INDEX, _JOB], "What the job's call would have answered. It can be fetched once."
+    return {
+        "/v1": {
+            "get": _route("overview", "The indexes that the token may use, and the limits.", [], _json("Overview"))
+        },
+        "/v1/{index}/jobs/{job}": {
+            "get": _route("job", "A job's state and progress.", job, _json("Job")),
+            "delete": _route("cancel_job", "Stop a job and drop its result. What it has stored stays.", job, None),
+        },
+        "/v1/{index}/jobs/{job}/result": {"get": _route("job_result", fetch, job, {"*/*": _FILE})},
+    }
+
+
+def _route(name: str, docstring: str, parameters: list[Document], content: Document | None) -> Document:
+    summary, _, rest = docstring.partition("\n\n")
+    success = (
+        {"200": {"description": "The result.", "content": content}} if content else {"204": {"description": "Done."}}
+    )
+    return {
+        "operationId": name,
+        "summary": summary,
+        "description": rest,
+        "parameters": list(parameters),
+        "responses": success | {"default": {"description": "A refusal or a failure.", "content": _json("Error")}},
+    }
+
+
+def _json(schema: str) -> Document:
+    return {"application/json": {"schema": {"$ref": f"#/components/schemas/{schema}"}}}
