@@ -16,13 +16,14 @@ from mimsi_index.interface.clustering import Clustering
 from mimsi_index.interface.exchanging import Exchanging
 from mimsi_index.interface.images import Images
 from mimsi_index.interface.maintenance import Maintenance
+from mimsi_index.interface.overview import Overview
 from mimsi_index.interface.predicting import Predicting
 from mimsi_index.interface.reviewing import Reviewing
 from mimsi_index.interface.searching import Searching
 from mimsi_index.interface.teaching import Teaching
 
 
-class Index(Adding, Images, Searching, Teaching, Predicting, Clustering, Reviewing, Exchanging, Maintenance):
+class Index(Adding, Images, Searching, Overview, Teaching, Predicting, Clustering, Reviewing, Exchanging, Maintenance):
     """A collection of images and what people have taught about them. Get one from `create` or `open`.
 
     Threads may share a handle, and processes an index. A call that returned is on disk.

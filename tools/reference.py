@@ -28,6 +28,7 @@ _TITLES = {
     "Adding": "Adding pictures and tiles",
     "Images": "Vectors, metadata and removal",
     "Searching": "Searching",
+    "Overview": "Topics, duplicates and outliers",
     "Teaching": "Answers and concepts",
     "Predicting": "Predictions",
     "Prototypes": "Prototypes",

@@ -7,6 +7,7 @@ from mimsi_index.cli import (  # noqa: F401 (importing a module registers its co
     exchanging,
     images,
     maintenance,
+    overview,
     pictures,
     predicting,
     review,

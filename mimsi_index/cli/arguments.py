@@ -139,12 +139,12 @@ def _time(_context: click.Context, _option: click.Parameter, word: str | None) -
         raise InvalidInput(f"A time is written as 2026-03-31 or 2026-03-31T14:00, not {word!r}.") from None
 
 
-where_option = click.option(
-    "--where",
-    multiple=True,
-    callback=_where,
-    metavar="FILTER",
-    help="Only images that pass: album=zoo, 'year>=2020', '$folder=trips', or a JSON filter. Repeatable.",
+def filter_option(flag: str, meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option(flag, multiple=True, callback=_where, metavar="FILTER", help=meaning)
+
+
+where_option = filter_option(
+    "--where", "Only images that pass: album=zoo, 'year>=2020', '$folder=trips', or a JSON filter. Repeatable."
 )
 box_option = click.option("--box", callback=_box, metavar="L,T,R,B", help="A region, in fractions of the picture.")
 like_option = click.option("--like", metavar="IMAGE", help="In place of CONCEPT: an indexed example to search by.")

@@ -1,5 +1,6 @@
 """A few hundred bytes that tell an edited picture from another picture."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -41,9 +42,8 @@ def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
     quarter turns, mirroring and most crops that keep 75 % of each side. Costs a few milliseconds at most.
     """
     (first, first_color), (second, second_color) = _parts(old), _parts(new)
-    capture_times = {old[_BYTES:], new[_BYTES:]} - {b""}
-    if len(capture_times) == 2:  # another exposure of the same view, unless only the clock was set
-        return bool(np.abs(first - second).max() <= _SAME_PIXELS)
+    if _times_differ(old, new):
+        return not are_other_exposures(old, new)
     if _is_flat(first) or _is_flat(second):
         return bool(np.percentile(np.abs(first - second), 95) <= 12 and np.abs(first_color - second_color).max() <= 8)
     if min(np.hypot(*first_color), np.hypot(*second_color)) > _VIVID and unit(first_color) @ unit(second_color) < 0.5:
@@ -56,6 +56,21 @@ def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:
     if (_turns(second) @ unit(_detail(first))).max() >= whole:
         return True
     return max(_crop_likeness(first, second), _crop_likeness(second, first)) >= cropped
+
+
+def are_other_exposures(first: bytes, second: bytes) -> bool:
+    """Whether a camera took two pictures at different times, and it is not just that the clock was set later."""
+    return _times_differ(first, second) and bool(np.abs(_parts(first)[0] - _parts(second)[0]).max() > _SAME_PIXELS)
+
+
+def patterns(fingerprints: Sequence[bytes]) -> Matrix:
+    """The (n, 16, 16) brightness at full contrast, as bytes. An empty fingerprint gives zeros."""
+    data = b"".join(own[: _SIDE**2] or bytes(_SIDE**2) for own in fingerprints)
+    return np.frombuffer(data, np.uint8).reshape(-1, _SIDE, _SIDE)
+
+
+def _times_differ(first: bytes, second: bytes) -> bool:
+    return len({first[_BYTES:], second[_BYTES:]} - {b""}) == 2
 
 
 def _parts(data: bytes) -> tuple[Matrix, Vector]:

@@ -32,6 +32,7 @@ COMMANDS = {
         "definitions": "definitions",
         "delete": "delete warm",
         "delete_clusters": "clusters delete land",
+        "duplicates": "duplicates",
         "evaluate": "evaluate",
         "explain": "explain warm green",
         "export": "export whole.zip",

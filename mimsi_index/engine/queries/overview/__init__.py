@@ -1,0 +1,1 @@
+"""What a collection holds, before anyone has answered: its topics, duplicates and outliers."""

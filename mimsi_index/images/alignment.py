@@ -1,0 +1,158 @@
+"""Whether one picture is a version of another: find where it lies in the other, then compare their fine detail.
+
+Two shots of one thing agree in outline. Only versions of one shot agree in detail under a mere shift and stretch.
+Everything here works on brightness, so colours do not matter.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from PIL import Image
+from scipy.ndimage import uniform_filter
+
+from mimsi_index.arrays import Matrix, Rows, Vector, unit
+
+SIDE = 128  # pictures are compared at this size at most
+TURNS = 8  # quarter turns and their mirror images
+
+_SMALLEST_AREA = 0.52
+_CUT_STEP = 1 / 15
+_OUTLINE_SIDE = 11
+_LEVELS = 16, 32, 64
+_STEPS = 5
+_SETTLED = 0.05  # pixels
+_HOPELESS = 0.4
+_WINDOW = 5  # pixels
+_NOISE = 0.03  # as a share of the picture's own contrast
+_CAPTION_SHARE = 0.3  # of the rows
+
+
+@dataclass(frozen=True)
+class Placements:
+    """For n pairs, where the part lies in the whole: its (n,) turn, its (n, 4) box, and how well the outlines agree."""
+
+    turns: Rows
+    boxes: Matrix
+    agreement: Vector
+
+
+def placements(patterns: Matrix, wholes: Rows, parts: Rows) -> Placements:
+    """The best of about 2,000 turns and crops for each pair of (m, s, s) tiny pictures. `wholes` must be ascending.
+
+    Costs about 0.2 ms for each distinct whole, and little for each of its parts.
+    """
+    boxes, to_outlines = _crops(patterns.shape[1])
+    uncropped = to_outlines[:, : to_outlines.shape[1] // len(boxes)]
+    turns = np.stack([turned(patterns[parts].astype(np.float32).transpose(1, 2, 0), turn) for turn in range(TURNS)])
+    turns = turns.reshape(TURNS, -1, len(parts)).transpose(2, 0, 1).reshape(len(parts) * TURNS, -1)
+    part_outlines = _compressed(turns @ uncropped)
+    distinct, starts = np.unique(wholes, return_index=True)
+    crops = (patterns[distinct].reshape(len(distinct), -1) @ to_outlines).reshape(len(distinct), len(boxes), -1)
+    scores = [
+        own @ _compressed(outlines).T
+        for own, outlines in zip(np.split(part_outlines, TURNS * starts[1:]), crops, strict=True)
+    ]
+    agreement = np.concatenate(scores).reshape(len(parts), -1)
+    turn, crop = np.divmod(agreement.argmax(1), len(boxes))
+    return Placements(turn, boxes[crop], agreement.max(1))
+
+
+def likeness(whole: Matrix, part: Matrix, turn: int, box: Vector) -> float:
+    """The correlation of two grey pictures' detail, once a rough placement of `part` in `whole` has been refined.
+
+    The rows that agree least are left out, since they may hold a caption. Costs about 2 ms.
+    """
+    part = turned(part, turn)
+    if not np.ptp(whole) and not np.ptp(part):
+        return float(whole[0, 0] == part[0, 0])
+    finest = np.minimum(part.shape[::-1], (box[2:] - box[:2]) * whole.shape[::-1])
+    source, target = _as_image(whole), _as_image(part)
+    agreement = 0.0
+    for size in dict.fromkeys(tuple(np.clip(finest, 4, side).astype(int).tolist()) for side in _LEVELS):
+        wanted = _detail(target, size)
+        box, found = _aligned(source, wanted, box)
+        agreement = _agreement(wanted, found)
+        if agreement < _HOPELESS:
+            break
+    return agreement
+
+
+def brightness(image: Image.Image) -> Matrix:
+    """A picture as `likeness` takes it."""
+    size = min(image.width, SIDE), min(image.height, SIDE)
+    return np.asarray(image.convert("L").resize(size, Image.Resampling.BILINEAR))
+
+
+def turned(picture: Matrix, turn: int) -> Matrix:
+    return np.rot90(picture.swapaxes(0, 1) if turn >= 4 else picture, turn % 4)
+
+
+@functools.cache
+def _crops(side: int) -> tuple[Matrix, Matrix]:
+    """(c, 4) boxes, the whole picture first, and the matrix that takes a flat picture to the outlines of all crops.
+
+    An outline is the mixed differences of a reduced picture. They are blind to horizons, walls and gradients, which
+    unrelated photographs share.
+    """
+    cuts = [(start * _CUT_STEP, 1 - end * _CUT_STEP) for start, end in product(range(8), repeat=2)]
+    boxes = [
+        (left, top, right, bottom)
+        for (left, right), (top, bottom) in product(cuts, repeat=2)
+        if (right - left) * (bottom - top) >= _SMALLEST_AREA
+    ]
+    identity = Image.fromarray(np.eye(side, dtype=np.float32))
+
+    @functools.cache
+    def along(start: float, end: float) -> Matrix:
+        window = start * side, 0, end * side, side
+        return np.diff(np.asarray(identity.resize((_OUTLINE_SIDE, side), Image.Resampling.BICUBIC, window)))
+
+    operators = [np.kron(along(top, bottom), along(left, right)) for left, top, right, bottom in boxes]
+    return np.array(boxes), np.hstack(operators)
+
+
+def _compressed(outlines: Matrix) -> Matrix:
+    """Unit rows in which one bright spot or a line of text does not decide."""
+    return unit(outlines / np.sqrt(np.abs(outlines) + np.float32(0.5)))
+
+
+def _as_image(picture: Matrix) -> Image.Image:
+    values = picture.astype(np.float32)
+    return Image.fromarray((values - values.mean()) / (values.std() + np.float32(1e-6)))
+
+
+def _detail(image: Image.Image, size: tuple[int, ...], box: Vector | None = None) -> Matrix:
+    """A box of a picture at some size, less its local mean and divided by its local contrast."""
+    window = None if box is None else tuple(box * (image.size * 2))
+    pixels = np.asarray(image.resize((size[0], size[1]), Image.Resampling.BILINEAR, window))
+    detail = pixels - uniform_filter(pixels, _WINDOW)
+    return detail / np.sqrt(uniform_filter(detail * detail, _WINDOW) + np.float32(_NOISE**2))
+
+
+def _aligned(source: Image.Image, wanted: Matrix, box: Vector) -> tuple[Vector, Matrix]:
+    """Move the sides of a box until it shows the wanted detail, by Lucas and Kanade's method. Returns both."""
+    height, width = wanted.shape
+    down, across = np.gradient(wanted)
+    x, y = (np.arange(width) + 0.5) / width, (np.arange(height)[:, None] + 0.5) / height
+    jacobian = np.stack([across * (1 - x), down * (1 - y), across * x, down * y]).reshape(4, -1)
+    solver = np.linalg.solve(jacobian @ jacobian.T + np.eye(4), jacobian)
+    found = _detail(source, (width, height), box)
+    for _ in range(_STEPS):
+        pixels = (solver @ (wanted - found).ravel()).clip(-1, 1)
+        moved = (box + pixels * np.tile((box[2:] - box[:2]) / (width, height), 2)).clip(0, 1)
+        if np.abs(moved - box).max() * max(width, height) < _SETTLED or (moved[2:] - moved[:2]).min() < 0.3:
+            break
+        box, found = moved, _detail(source, (width, height), moved)
+    return box, found
+
+
+def _agreement(first: Matrix, second: Matrix) -> float:
+    """The correlation over all rows or over the rows that differ least, whichever is higher."""
+    products, energies = (first * second).sum(1), (first * first + second * second).sum(1) / 2
+    kept = np.argsort(energies - products)[: round((1 - _CAPTION_SHARE) * len(first))]
+    floor = 1e-3 * first.size
+    return float(max(products.sum() / (energies.sum() + floor), products[kept].sum() / (energies[kept].sum() + floor)))
