@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
-
-import click
 
 from mimsi_index.cli import arguments
 from mimsi_index.cli.output import Output
