@@ -79,6 +79,7 @@ _OTHERS = [
     Operation(Index.export, download="index.zip"),
     Operation(adapters.export_xmp, writes=True, download="sidecars.zip"),
     Operation(adapters.export_map, download="map.{format}"),
+    Operation(Index.duplicates, lane=Lane.LONG),
     Operation(Index.refresh, writes=True, lane=Lane.LONG),
     Operation(Index.compact, writes=True, lane=Lane.LONG),
     Operation(adapters.verify, writes=True, lane=Lane.LONG),
