@@ -1,4 +1,4 @@
-"""The stored records. Renaming or removing a field changes the format; adding one with a default does not."""
+"""The schema of every fact. Any change to a released record, even a new field, needs a new `FORMAT`."""
 
 from __future__ import annotations
 
