@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Literal
 
 from mimsi_index.arrays import Matrix
+from mimsi_index.engine.judgments.retries import once
 from mimsi_index.engine.queries.clusters import listing, maps, review
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.teaching import classes
@@ -90,32 +91,33 @@ class ClusterSet:
         *,
         clear: Refs | None = None,
         user: str | None = None,
+        key: str | None = None,
     ) -> Receipt:
         """Say that images are, or are not, of a class. A yes moves an image here from any other class.
 
         `clear` withdraws this user's earlier answers about the class.
         """
-        return classes.feedback(self._engine, self._number, name, relevant, irrelevant, clear, user)
+        return once(classes.feedback, key)(self._engine, self._number, name, relevant, irrelevant, clear, user)
 
-    def label(self, members: Mapping[str, Refs], *, user: str | None = None) -> Receipt:
+    def label(self, members: Mapping[str, Refs], *, user: str | None = None, key: str | None = None) -> Receipt:
         """Put images in several classes under one receipt. `members` maps classes to images, as seeds do."""
-        return classes.label(self._engine, self._number, members, user)
+        return once(classes.label, key)(self._engine, self._number, members, user)
 
-    def add_class(self, name: str, seeds: Refs, *, user: str | None = None) -> Receipt:
+    def add_class(self, name: str, seeds: Refs, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Add a class with some of its images."""
-        return classes.add_class(self._engine, self._number, name, seeds, user)
+        return once(classes.add_class, key)(self._engine, self._number, name, seeds, user)
 
-    def rename_class(self, name: str, new_name: str, *, user: str | None = None) -> Receipt:
+    def rename_class(self, name: str, new_name: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Give a class another name."""
-        return classes.rename_class(self._engine, self._number, name, new_name, user)
+        return once(classes.rename_class, key)(self._engine, self._number, name, new_name, user)
 
-    def remove_class(self, name: str, *, user: str | None = None) -> Receipt:
+    def remove_class(self, name: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Remove a class. Its images go to the other classes, and the answers about it no longer count."""
-        return classes.remove_class(self._engine, self._number, name, user)
+        return once(classes.remove_class, key)(self._engine, self._number, name, user)
 
-    def rename(self, new_name: str, *, user: str | None = None) -> Receipt:
+    def rename(self, new_name: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Give the set another name."""
-        return classes.rename(self._engine, self._number, new_name, user)
+        return once(classes.rename, key)(self._engine, self._number, new_name, user)
 
     def configure(
         self,
@@ -126,10 +128,11 @@ class ClusterSet:
         move: bool | None = None,
         reweight: bool | None = None,
         user: str | None = None,
+        key: str | None = None,
     ) -> Receipt:
         """Change the settings of `Index.create_clusters`, and learn again from all the answers so far."""
         settings = {"method": method, "measure": measure, "correct": correct, "move": move, "reweight": reweight}
-        return classes.configure(self._engine, self._number, settings, user)
+        return once(classes.configure, key)(self._engine, self._number, settings, user)
 
     def __repr__(self) -> str:
         try:

@@ -142,3 +142,27 @@ def test_an_encoder_that_fails_after_the_commit_fails_no_call(index, monkeypatch
     index.label({"1": "green"})
     index.define("yellow")
     assert [receipt.action for receipt in index.history()[-3:]] == ["feedback", "label", "define"]
+
+
+class WithKey:
+    """Passes one key to every method of an index and of its cluster sets."""
+
+    def __init__(self, handle):
+        self._handle = handle
+
+    def __getattr__(self, name):
+        def call(*arguments, **options):
+            result = getattr(self._handle, name)(*arguments, **options, key="request-17")
+            return WithKey(result) if name == "clusters" else result
+
+        return call
+
+
+@pytest.mark.parametrize("name", [*FACTS, "reencode"])
+def test_a_write_that_is_repeated_with_its_key_stores_nothing_and_gives_the_same_result(index, files, name):
+    first = repr(WRITES[name](WithKey(index), files))
+    after = facts(index)
+    assert repr(WRITES[name](WithKey(index), files)) == first
+    assert facts(index) == after
+    with pytest.raises(InvalidInput, match="other arguments"):
+        index.feedback("something else", "7", key="request-17")

@@ -75,7 +75,7 @@ def build_pictures(folder: Path) -> Index:
 
     index.label({red[0]: "red", blue[0]: "blue", green[0]: {"red": False}}, complete=True, user="u1")
     index.feedback("red", [red[1], "removed", "purged"], blue[1], regions={red[1]: (0, 0, 0.5, 0.5)}, user="u2")
-    index.feedback("red", blue[1], clear=green[0], user="u1")
+    index.feedback("red", blue[1], clear=green[0], user="u1", key="kept")
     index.feedback("a yellow phrase", yellow[0], red[2])
     index.feedback(like="own", relevant=red[2], irrelevant=green[1], user="u2")
     index.undo(index.feedback("blue", red[3], user="u3"))
@@ -86,7 +86,7 @@ def build_pictures(folder: Path) -> Index:
     index.merge("navy", "blue")
     index.rename("blue", "Blau")
     index.delete("deleted")
-    index.feedback("red", yellow[2], user="forgotten")
+    index.feedback("red", yellow[2], user="forgotten", key="erased")
     for method in "auto", "cm":
         classes = index.create_clusters(method, {"warm": red[:2], "cold": blue[:2]}, method=method, user="u1")
         classes.add_class("land", tiles[:2])

@@ -79,6 +79,7 @@ def _with_encoding(callback: Callback) -> Callback:
 @click.option("--encoder", type=_ENCODERS, help="Of a new index.  [default: siglip]")
 @_with_encoding
 @click.option("--timeout", type=float, default=60, metavar="SECONDS", help="How long to wait for another writer.")
+@arguments.key_option
 @with_output
 def add(
     path: Path,
@@ -115,10 +116,13 @@ def add(
 @with_index
 @click.argument("encoder", type=_ENCODERS)
 @_with_encoding
-def reencode(index: Index, out: Output, encoder: str, encoder_options: dict[str, Any], pool: dict[str, Any]) -> None:
+@arguments.key_option
+def reencode(
+    index: Index, out: Output, encoder: str, encoder_options: dict[str, Any], pool: dict[str, Any], key: str | None
+) -> None:
     """Move an index to another encoder, keeping every judgment. An interrupted run resumes."""
     with out.progress("Encoding") as progress:
-        report = index.reencode(encoder, encoder_options=encoder_options, progress=progress, **pool)
+        report = index.reencode(encoder, encoder_options=encoder_options, progress=progress, key=key, **pool)
     for name, reason in () if out.as_json else report.waiting:
         out.remark(f"Waiting: {name}. {reason}")
     waiting = f" Out of reach, and waiting for `mimsi add`: {len(report.waiting):,}." if report.waiting else ""

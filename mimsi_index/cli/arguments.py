@@ -151,3 +151,4 @@ like_option = click.option("--like", metavar="IMAGE", help="In place of CONCEPT:
 sheet_option = click.option("--sheet", type=Path, metavar="PNG", help="Also write a contact sheet.")
 since_option = click.option("--since", callback=_time, metavar="TIME", help="From this local time on (ISO 8601).")
 user_option = click.option("--user", help="Who is answering.")
+key_option = click.option("--key", help="Makes the command safe to repeat: with the same key it stores nothing twice.")

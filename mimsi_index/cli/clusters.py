@@ -83,6 +83,7 @@ def list_sets(index: Index, out: Output) -> None:
 @_classes_argument
 @_settings_options
 @arguments.user_option
+@arguments.key_option
 def create(index: Index, out: Output, name: str, words: tuple[str, ...], **settings: Any) -> None:
     """Make a set from a few seeds for each class.
 
@@ -163,18 +164,24 @@ def review(index: Index, out: Output, name: str, class_name: str, sheet: Path | 
 @_class_argument
 @arguments.answer_options
 @arguments.user_option
-def feedback(index: Index, out: Output, name: str, class_name: str, user: str | None, **words: tuple[str, ...]) -> None:
+@arguments.key_option
+def feedback(
+    index: Index, out: Output, name: str, class_name: str, user: str | None, key: str | None, **words: tuple[str, ...]
+) -> None:
     """Say that images are, or are not, of a class."""
-    out.receipt(index.clusters(name).feedback(class_name, user=user, **arguments.answers(index, words)))
+    out.receipt(
+        index.clusters(name, key=key).feedback(class_name, user=user, key=key, **arguments.answers(index, words))
+    )
 
 
 @clusters.command()
 @_with_index_and_set
 @_classes_argument
 @arguments.user_option
-def label(index: Index, out: Output, name: str, words: tuple[str, ...], user: str | None) -> None:
+@arguments.key_option
+def label(index: Index, out: Output, name: str, words: tuple[str, ...], user: str | None, key: str | None) -> None:
     """Put images in several classes at once, written as for `create`."""
-    out.receipt(index.clusters(name).label(_classes(index, words), user=user))
+    out.receipt(index.clusters(name, key=key).label(_classes(index, words), user=user, key=key))
 
 
 @clusters.command()
@@ -190,9 +197,12 @@ def judgments(index: Index, out: Output, name: str, class_name: str) -> None:
 @_class_argument
 @click.argument("seeds", metavar="IMAGE...", nargs=-1, required=True)
 @arguments.user_option
-def add_class(index: Index, out: Output, name: str, class_name: str, seeds: tuple[str, ...], user: str | None) -> None:
+@arguments.key_option
+def add_class(
+    index: Index, out: Output, name: str, class_name: str, seeds: tuple[str, ...], user: str | None, key: str | None
+) -> None:
     """Add a class with some of its images."""
-    out.receipt(index.clusters(name).add_class(class_name, arguments.refs(index, seeds), user=user))
+    out.receipt(index.clusters(name, key=key).add_class(class_name, arguments.refs(index, seeds), user=user, key=key))
 
 
 @clusters.command()
@@ -200,49 +210,56 @@ def add_class(index: Index, out: Output, name: str, class_name: str, seeds: tupl
 @_class_argument
 @click.argument("new_name")
 @arguments.user_option
-def rename_class(index: Index, out: Output, name: str, class_name: str, new_name: str, user: str | None) -> None:
+@arguments.key_option
+def rename_class(
+    index: Index, out: Output, name: str, class_name: str, new_name: str, user: str | None, key: str | None
+) -> None:
     """Give a class another name."""
-    out.receipt(index.clusters(name).rename_class(class_name, new_name, user=user))
+    out.receipt(index.clusters(name, key=key).rename_class(class_name, new_name, user=user, key=key))
 
 
 @clusters.command()
 @_with_index_and_set
 @_class_argument
 @arguments.user_option
-def remove_class(index: Index, out: Output, name: str, class_name: str, user: str | None) -> None:
+@arguments.key_option
+def remove_class(index: Index, out: Output, name: str, class_name: str, user: str | None, key: str | None) -> None:
     """Remove a class. Its images go to the others."""
-    out.receipt(index.clusters(name).remove_class(class_name, user=user))
+    out.receipt(index.clusters(name, key=key).remove_class(class_name, user=user, key=key))
 
 
 @clusters.command()
 @_with_index_and_set
 @_settings_options
 @arguments.user_option
+@arguments.key_option
 def configure(index: Index, out: Output, name: str, **settings: Any) -> None:
     """Change a set's method, measure or switches."""
-    out.receipt(index.clusters(name).configure(**settings))
+    out.receipt(index.clusters(name, key=settings["key"]).configure(**settings))
 
 
 @clusters.command()
 @_with_index_and_set
 @click.argument("new_name")
 @arguments.user_option
-def rename(index: Index, out: Output, name: str, new_name: str, user: str | None) -> None:
+@arguments.key_option
+def rename(index: Index, out: Output, name: str, new_name: str, user: str | None, key: str | None) -> None:
     """Give a set another name."""
-    out.receipt(index.clusters(name).rename(new_name, user=user))
+    out.receipt(index.clusters(name, key=key).rename(new_name, user=user, key=key))
 
 
 @clusters.command()
 @_with_index_and_set
 @click.option("--purge", is_flag=True, help="Erase its names and its answers from the log, for good.")
 @arguments.user_option
-def delete(index: Index, out: Output, name: str, purge: bool, user: str | None) -> None:
+@arguments.key_option
+def delete(index: Index, out: Output, name: str, purge: bool, user: str | None, key: str | None) -> None:
     """Delete a set. Without --purge this can be undone."""
     if purge:
-        index.forget_clusters(name)
+        index.forget_clusters(name, key=key)
         out.erased(name)
     else:
-        out.receipt(index.delete_clusters(name, user=user))
+        out.receipt(index.delete_clusters(name, user=user, key=key))
 
 
 @clusters.command()

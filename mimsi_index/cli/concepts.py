@@ -38,6 +38,7 @@ def _fraction(word: str) -> float | str:
 @click.option("--threshold", type=_fraction, metavar="SCORE|auto", help="The score from which annotate gives the tag.")
 @click.option("--alpha", type=_fraction, metavar="0..1|auto", help="For lnp: the weight of the whole-image graph.")
 @arguments.user_option
+@arguments.key_option
 def define(index: Index, out: Output, name: str, **settings: Any) -> None:
     """Create a tag, or change a concept's settings."""
     out.receipt(index.define(name, **settings))
@@ -48,9 +49,10 @@ def define(index: Index, out: Output, name: str, **settings: Any) -> None:
 @click.argument("name")
 @click.argument("new_name")
 @arguments.user_option
-def rename(index: Index, out: Output, name: str, new_name: str, user: str | None) -> None:
+@arguments.key_option
+def rename(index: Index, out: Output, name: str, new_name: str, user: str | None, key: str | None) -> None:
     """Give a concept another name."""
-    out.receipt(index.rename(name, new_name, user=user))
+    out.receipt(index.rename(name, new_name, user=user, key=key))
 
 
 @main.command()
@@ -58,9 +60,10 @@ def rename(index: Index, out: Output, name: str, new_name: str, user: str | None
 @click.argument("name")
 @click.argument("into")
 @arguments.user_option
-def merge(index: Index, out: Output, name: str, into: str, user: str | None) -> None:
+@arguments.key_option
+def merge(index: Index, out: Output, name: str, into: str, user: str | None, key: str | None) -> None:
     """Move a concept's answers into another."""
-    out.receipt(index.merge(name, into, user=user))
+    out.receipt(index.merge(name, into, user=user, key=key))
 
 
 @main.command()
@@ -68,10 +71,11 @@ def merge(index: Index, out: Output, name: str, into: str, user: str | None) -> 
 @click.argument("name")
 @click.option("--purge", is_flag=True, help="Erase its name and its answers from the log, for good.")
 @arguments.user_option
-def delete(index: Index, out: Output, name: str, purge: bool, user: str | None) -> None:
+@arguments.key_option
+def delete(index: Index, out: Output, name: str, purge: bool, user: str | None, key: str | None) -> None:
     """Delete a concept. Without --purge this can be undone."""
     if purge:
-        index.forget_concept(name)
+        index.forget_concept(name, key=key)
         out.erased(name)
     else:
-        out.receipt(index.delete(name, user=user))
+        out.receipt(index.delete(name, user=user, key=key))

@@ -30,6 +30,7 @@ _SHOWN = 20
 @click.option("-n", "--no", multiple=True, metavar="IMAGE", help="An image that does not show CONCEPT. Repeatable.")
 @click.option("--complete", is_flag=True, help="The images named show no other tag; of a SOURCE, no other of its tags.")
 @arguments.user_option
+@arguments.key_option
 @click.option("--xmp", is_flag=True, help="Read the XMP keywords of the pictures under each SOURCE, or of all.")
 @click.option("--dry-run", is_flag=True, help="Say what a SOURCE holds, and store nothing.")
 @click.option("--concept", metavar="NAME", help="What a table of images, or of images and answers, is about.")
@@ -39,7 +40,14 @@ _SHOWN = 20
 @click.option("--separator", metavar="TEXT", help="What separates the labels in a cell, or 'none'.")
 @click.option("--encoding", metavar="NAME", help="The table's encoding, such as cp1252.")
 def label(
-    index: Index, out: Output, words: tuple[str, ...], no: tuple[str, ...], complete: bool, user: str | None, **how: Any
+    index: Index,
+    out: Output,
+    words: tuple[str, ...],
+    no: tuple[str, ...],
+    complete: bool,
+    user: str | None,
+    key: str | None,
+    **how: Any,
 ) -> None:
     """Tag images, or import labels.
 
@@ -55,7 +63,7 @@ def label(
         if len(words) == 1 and not (os.path.lexists(words[0]) or Path(words[0]).suffix or how["xmp"]):
             raise InvalidInput(f"There is no file or folder {words[0]!r}. If that is a concept, name its images too.")
         with out.progress("Reading keywords") as progress:
-            report = index.import_labels(*words, complete=complete, user=user, progress=progress, **how)
+            report = index.import_labels(*words, complete=complete, user=user, key=key, progress=progress, **how)
         _show(out, report, how["dry_run"], complete)
     elif any(how.values()) or not words:
         raise InvalidInput("-n goes with a concept and its images; --dry-run and the options after it with a SOURCE.")
@@ -69,7 +77,7 @@ def label(
         if both := set(yes) & set(others):
             raise InvalidInput(f"{both.pop()} is given as both yes and no. Give one answer for it.")
         labels = {ref: {concept: True} for ref in yes} | {ref: {concept: False} for ref in others}
-        out.receipt(index.label(labels, complete and [own.name for own in index.concepts()], user=user))
+        out.receipt(index.label(labels, complete and [own.name for own in index.concepts()], user=user, key=key))
 
 
 def _is_table(word: str) -> bool:

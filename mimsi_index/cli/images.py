@@ -38,10 +38,11 @@ def get(index: Index, out: Output, image: str) -> None:
 @with_index
 @click.argument("images", nargs=-1, required=True)
 @click.option("--metadata", multiple=True, required=True, metavar="NAME=VALUE", help="null deletes it. Repeatable.")
-def update(index: Index, out: Output, images: tuple[str, ...], metadata: tuple[str, ...]) -> None:
+@arguments.key_option
+def update(index: Index, out: Output, images: tuple[str, ...], metadata: tuple[str, ...], key: str | None) -> None:
     """Change the metadata of images."""
     found = arguments.refs(index, images)
-    index.update(found, arguments.metadata(metadata))
+    index.update(found, arguments.metadata(metadata), key=key)
     out.result({"updated": len(found)}, f"Updated {counted(len(found), 'image')}.")
 
 
@@ -49,10 +50,11 @@ def update(index: Index, out: Output, images: tuple[str, ...], metadata: tuple[s
 @with_index
 @click.argument("images", nargs=-1, required=True)
 @click.option("--purge", is_flag=True, help="Erase their ids and judgments too, for good.")
-def remove(index: Index, out: Output, images: tuple[str, ...], purge: bool) -> None:
+@arguments.key_option
+def remove(index: Index, out: Output, images: tuple[str, ...], purge: bool, key: str | None) -> None:
     """Take images out of all results. Their answers go on teaching, and their files are not touched."""
-    found = list(dict.fromkeys(arguments.refs(index, images, removed=purge)))
-    index.remove(found, purge=purge)
+    found = list(dict.fromkeys(arguments.refs(index, images, removed=purge or key is not None)))
+    index.remove(found, purge=purge, key=key)
     sequel = "`mimsi compact` wipes them from the disk." if purge else "Their judgments go on teaching."
     out.result({"removed": len(found)}, f"{'Erased' if purge else 'Removed'} {counted(len(found), 'image')}. {sequel}")
 

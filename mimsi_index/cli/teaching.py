@@ -24,13 +24,23 @@ if TYPE_CHECKING:
 @arguments.like_option
 @arguments.box_option
 @arguments.user_option
+@arguments.key_option
 def feedback(
-    index: Index, out: Output, concept: str | None, like: str | None, box: Box | None, user: str | None, **words: Any
+    index: Index,
+    out: Output,
+    concept: str | None,
+    like: str | None,
+    box: Box | None,
+    user: str | None,
+    key: str | None,
+    **words: Any,
 ) -> None:
     """Answer yes or no for a search. Later searches learn from it."""
     answers = arguments.answers(index, words)
     regions = None if box is None else dict.fromkeys(answers["relevant"] + answers["irrelevant"], box)
-    receipt = index.feedback(concept, **answers, like=arguments.optional_ref(index, like), regions=regions, user=user)
+    receipt = index.feedback(
+        concept, **answers, like=arguments.optional_ref(index, like), regions=regions, user=user, key=key
+    )
     out.receipt(receipt)
 
 
@@ -64,14 +74,21 @@ def history(
 @click.option("--all-by", metavar="USER", help="Undo everything this user did.")
 @arguments.since_option
 @arguments.user_option
+@arguments.key_option
 def undo(
-    index: Index, out: Output, receipt: int | None, all_by: str | None, since: datetime | None, user: str | None
+    index: Index,
+    out: Output,
+    receipt: int | None,
+    all_by: str | None,
+    since: datetime | None,
+    user: str | None,
+    key: str | None,
 ) -> None:
     """Undo a receipt, by default your latest."""
     if all_by is None and since is None:
-        out.receipt(index.undo(receipt, user=user))
+        out.receipt(index.undo(receipt, user=user, key=key))
     elif all_by is not None and receipt is None:
-        out.receipt(index.undo_user(all_by, since, user=user))
+        out.receipt(index.undo_user(all_by, since, user=user, key=key))
     else:
         raise InvalidInput("Name either a receipt or, with --all-by, a user. --since goes with --all-by.")
 
@@ -79,7 +96,8 @@ def undo(
 @main.command()
 @with_index
 @click.argument("user")
-def forget(index: Index, out: Output, user: str) -> None:
+@arguments.key_option
+def forget(index: Index, out: Output, user: str, key: str | None) -> None:
     """Erase a user's name and answers for good."""
-    erased = index.forget(user)
+    erased = index.forget(user, key=key)
     out.result({"receipts": erased}, f"Erased {counted(erased, 'receipt')}. `mimsi compact` wipes them from the disk.")

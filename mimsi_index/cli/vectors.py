@@ -48,7 +48,10 @@ def create(out: Output, path: Path, **options: Any) -> None:
 @click.argument("files", metavar="FILE.npz...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @_metadata_option
 @_existing_option
-def add_vectors(index: Index, out: Output, files: tuple[Path, ...], metadata: tuple[str, ...], **options: Any) -> None:
+@arguments.key_option
+def add_vectors(
+    index: Index, out: Output, files: tuple[Path, ...], metadata: tuple[str, ...], key: str | None, **options: Any
+) -> None:
     """Add images by their vectors.
 
     Write each file with `numpy.savez(FILE, ids=..., vectors=...)`. It may also hold `bags` and `boxes`.
@@ -56,7 +59,8 @@ def add_vectors(index: Index, out: Output, files: tuple[Path, ...], metadata: tu
     replace the stored ones.
     """
     with index.bulk():
-        for file in files:
+        for number, file in enumerate(files):
+            options["key"] = f"{key}/{number}" if key and number else key
             _tell(out, index.add_vectors(**_arrays(file), metadata=arguments.metadata(metadata), **options))
 
 
@@ -66,6 +70,7 @@ def add_vectors(index: Index, out: Output, files: tuple[Path, ...], metadata: tu
 @_metadata_option
 @_existing_option
 @click.option("--gps", is_flag=True, help="Read positions from EXIF.")
+@arguments.key_option
 def add_images(index: Index, out: Output, words: tuple[str, ...], metadata: tuple[str, ...], **options: Any) -> None:
     """Add pictures under your own ids, without storing their paths."""
     if len(words) % 2:

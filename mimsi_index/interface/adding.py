@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mimsi_index.engine.catalog import tiles
+from mimsi_index.engine.judgments.retries import Attempt, listed, once_finished
 from mimsi_index.interface.handle import Handle
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Adding(Handle):
         threads: int | None = None,
         executor: Executor | None = None,
         in_flight: int | None = None,
+        key: str | None = None,
     ) -> AddReport:
         """Add picture files and folders, or rescan known ones. Only new and changed files are encoded.
 
@@ -48,8 +50,13 @@ class Adding(Handle):
         from mimsi_index.engine.sources import adding, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
-        return adding.add(
-            self._engine, workers, paths, metadata, prune=prune, gps=gps, tiling=tiles, value_range=value_range
+        paths, metadata = tuple(map(listed, paths)), listed(metadata)
+        return once_finished(
+            self._engine,
+            Attempt(key, "add", paths, metadata, prune, gps, tiles, value_range),
+            lambda: adding.add(
+                self._engine, workers, paths, metadata, prune=prune, gps=gps, tiling=tiles, value_range=value_range
+            ),
         )
 
     def add_images(
@@ -64,6 +71,7 @@ class Adding(Handle):
         threads: int | None = None,
         executor: Executor | None = None,
         in_flight: int | None = None,
+        key: str | None = None,
     ) -> AddReport:
         """Add pictures under your own ids: bytes, binary files, PIL images, arrays or paths, or a generator of them.
 
@@ -74,7 +82,7 @@ class Adding(Handle):
         from mimsi_index.engine.sources import in_memory, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
-        return in_memory.add_images(self._engine, workers, ids, images, metadata, on_existing, bool(gps))
+        return in_memory.add_images(self._engine, workers, ids, images, metadata, on_existing, bool(gps), key)
 
     def reencode(
         self,
@@ -85,6 +93,7 @@ class Adding(Handle):
         threads: int | None = None,
         executor: Executor | None = None,
         in_flight: int | None = None,
+        key: str | None = None,
     ) -> ReencodeReport:
         """Move the index to another encoder, keeping every id and judgment.
 
@@ -94,7 +103,11 @@ class Adding(Handle):
         from mimsi_index.engine.sources import reencoding, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
-        return reencoding.reencode(self._engine, workers, encoder, dict(encoder_options or {}))
+        return once_finished(
+            self._engine,
+            Attempt(key, "reencode", getattr(encoder, "identity", encoder), encoder_options),
+            lambda: reencoding.reencode(self._engine, workers, encoder, dict(encoder_options or {})),
+        )
 
     def scenes(self) -> list[Path]:
         """The files that are in the index as tiles."""

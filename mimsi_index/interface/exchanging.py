@@ -30,12 +30,15 @@ class Exchanging(Handle):
         separator: str | None = None,
         encoding: str | None = None,
         progress: Progress | None = None,
+        find_files: bool = True,
+        key: str | None = None,
     ) -> LabelReport:
         """Read labels under one receipt, from CSV, TSV or JSON Lines tables and from folders with a folder a class.
 
         With `xmp`, read the keywords of the pictures in those folders instead or, without a source, of all pictures.
         `complete` is as for `label`. `concept` names what a table of images, or of images and answers, is about.
         The arguments after it settle what a table leaves in doubt; the error then says which one to pass.
+        For a table from someone else, `find_files=False` keeps the paths in it from being looked up on the disk.
         """
         from mimsi_index.engine.transfer import labelling
         from mimsi_index.formats.labels import Hints
@@ -43,7 +46,9 @@ class Exchanging(Handle):
         image, answer = (None if own is None else str(own) for own in (image_column, answer_column))
         hints = Hints(encoding, image, [*map(str, checks.several(columns))], answer, separator, concept)
         named = [source for own in sources for source in checks.several(own)]
-        return labelling.import_labels(self._engine, named, xmp, hints, complete, dry_run, user, progress)
+        return labelling.import_labels(
+            self._engine, named, xmp, hints, complete, dry_run, user, progress, find_files, key
+        )
 
     def export_tags(
         self,

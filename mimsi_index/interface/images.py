@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from mimsi_index.arrays import Matrix
 from mimsi_index.engine.catalog import catalog
+from mimsi_index.engine.judgments.retries import once
 from mimsi_index.engine.queries import images
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.sources import ingest
@@ -31,13 +32,14 @@ class Images(Handle):
         *,
         boxes: Iterable[ArrayLike] | None = None,
         on_existing: OnExisting = "replace",
+        key: str | None = None,
     ) -> AddReport:
         """Add images by their (n, d) vectors.
 
         `bags` holds one (regions, d') array for each image, and `boxes` one (regions, 4) array with their outlines.
         `metadata` is one mapping for all, or one for each. A known id gets the new vectors and keeps its judgments.
         """
-        return ingest.add_vectors(self._engine, ids, vectors, bags, boxes, metadata, on_existing)
+        return ingest.add_vectors(self._engine, ids, vectors, bags, boxes, metadata, on_existing, key)
 
     def bulk(self) -> AbstractContextManager[None]:
         """A `with` block for many adds. Each is committed and searchable at once, but the graph is built at the end."""
@@ -55,16 +57,16 @@ class Images(Handle):
         """The (n, d) global vectors. Under "cosine" they have unit length and float16 precision."""
         return images.vectors(self._engine, refs)
 
-    def update(self, refs: Refs, metadata: Metadata) -> None:
+    def update(self, refs: Refs, metadata: Metadata, *, key: str | None = None) -> None:
         """Merge metadata into that of the images: one mapping for all, or one for each. None deletes a field."""
-        catalog.update(self._engine, refs, metadata)
+        once(catalog.update, key)(self._engine, refs, metadata)
 
-    def remove(self, refs: Refs, purge: bool = False) -> None:
+    def remove(self, refs: Refs, purge: bool = False, *, key: str | None = None) -> None:
         """Take images out of all results. Their answers go on teaching, and they can be added again.
 
         `purge` erases the images and their answers for good.
         """
-        erasure.remove(self._engine, refs, purge)
+        once(erasure.remove, key)(self._engine, refs, purge)
 
     def __len__(self) -> int:
         return images.count(self._engine)

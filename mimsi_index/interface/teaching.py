@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
+from mimsi_index.engine.judgments.retries import once
 from mimsi_index.engine.judgments.subjects import CONCEPT
 from mimsi_index.engine.queries import history
 from mimsi_index.engine.teaching import answers, concepts, erasure, undo
@@ -24,13 +25,15 @@ class Teaching(Handle):
         like: Ref | None = None,
         regions: Mapping[Ref, Box] | None = None,
         user: str | None = None,
+        key: str | None = None,
     ) -> Receipt:
         """Answer yes or no for a concept, a search phrase or, with `like`, an indexed example.
 
         `clear` withdraws this user's earlier answers. `regions` gives the box that an answer is about.
         A concept that this creates is hidden: it stays out of `annotate` and of exports.
+        As in every write, `key` makes the call safe to repeat: it then stores nothing, and returns the first result.
         """
-        return answers.feedback(self._engine, concept, like, relevant, irrelevant, clear, regions, user)
+        return once(answers.feedback, key)(self._engine, concept, like, relevant, irrelevant, clear, regions, user)
 
     def label(
         self,
@@ -38,13 +41,14 @@ class Teaching(Handle):
         complete: bool | Iterable[str] = False,
         *,
         user: str | None = None,
+        key: str | None = None,
     ) -> Receipt:
         """Tag many images under one receipt. Each ref maps to a name, to names, or to {name: True or False}.
 
         A yes makes a remembered search a tag, unless someone hid it with `define`. `complete` lists concepts for
         which every listed image without that tag gets an implied no; True means all concepts in this call.
         """
-        return answers.label(self._engine, labels, complete, user)
+        return once(answers.label, key)(self._engine, labels, complete, user)
 
     def judgments(self, concept: str | None = None, *, like: Ref | None = None) -> list[Judgment]:
         """The current answer for each judged image, oldest first. Where users disagree, it is that of the majority."""
@@ -57,28 +61,31 @@ class Teaching(Handle):
         user: str | None = None,
         since: datetime | None = None,
         limit: int | None = None,
+        key: str | None = None,
     ) -> list[Receipt]:
-        """The receipts that match, oldest first; with `limit`, only the latest."""
-        return history.history(self._engine, concept, user, since, limit)
+        """The receipts that match, oldest first; with `limit`, only the latest. `key` finds that of one write."""
+        return history.history(self._engine, concept, user, since, limit, key)
 
-    def undo(self, receipt: int | Receipt | None = None, *, user: str | None = None) -> Receipt:
+    def undo(self, receipt: int | Receipt | None = None, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Undo a receipt or, without one, the user's latest. An undo is a receipt too, and can be undone."""
-        return undo.undo(self._engine, receipt, user)
+        return once(undo.undo, key)(self._engine, receipt, user)
 
-    def undo_user(self, whose: str, since: datetime | None = None, *, user: str | None = None) -> Receipt:
+    def undo_user(
+        self, whose: str, since: datetime | None = None, *, user: str | None = None, key: str | None = None
+    ) -> Receipt:
         """Undo everything that the user `whose` did, or only what they did from `since` on, under one receipt."""
-        return undo.undo_user(self._engine, whose, since, user)
+        return once(undo.undo_user, key)(self._engine, whose, since, user)
 
-    def forget(self, user: str) -> int:
+    def forget(self, user: str, *, key: str | None = None) -> int:
         """Erase a user's name and answers for good. Returns how many receipts they had. Follow with `compact`."""
-        return erasure.forget_user(self._engine, user)
+        return once(erasure.forget_user, key)(self._engine, user)
 
-    def forget_concept(self, name: str) -> None:
+    def forget_concept(self, name: str, *, key: str | None = None) -> None:
         """Erase a tag or search phrase and its answers for good, even if it was undone or deleted.
 
         If it was renamed or merged, only the name is erased. Call `compact` afterwards to wipe it from the disk.
         """
-        erasure.forget_name(self._engine, CONCEPT, name)
+        once(erasure.forget_name, key)(self._engine, CONCEPT, name)
 
     def concepts(self, *, hidden: bool = False) -> list[Concept]:
         """The tags, sorted by name. With `hidden`, the remembered searches and hidden tags too."""
@@ -94,6 +101,7 @@ class Teaching(Handle):
         threshold: float | Literal["auto"] | None = None,
         alpha: float | Literal["auto"] | None = None,
         user: str | None = None,
+        key: str | None = None,
     ) -> Receipt:
         """Create a tag, or change a concept's settings. Settings left at None do not change.
 
@@ -101,16 +109,16 @@ class Teaching(Handle):
         `prompt` is the text to search by in place of the name. `threshold` is the score from which `annotate`
         gives the tag. `alpha` weighs the two graphs of `method="lnp"`.
         """
-        return concepts.define(self._engine, name, method, prompt, hidden, threshold, alpha, user)
+        return once(concepts.define, key)(self._engine, name, method, prompt, hidden, threshold, alpha, user)
 
-    def rename(self, name: str, new_name: str, *, user: str | None = None) -> Receipt:
+    def rename(self, name: str, new_name: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Give a concept another name."""
-        return concepts.rename(self._engine, name, new_name, user)
+        return once(concepts.rename, key)(self._engine, name, new_name, user)
 
-    def merge(self, name: str, into: str, *, user: str | None = None) -> Receipt:
+    def merge(self, name: str, into: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Move a concept's answers into another, and delete it."""
-        return concepts.merge(self._engine, name, into, user)
+        return once(concepts.merge, key)(self._engine, name, into, user)
 
-    def delete(self, name: str, *, user: str | None = None) -> Receipt:
+    def delete(self, name: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Delete a concept. Its answers stay in the log, so that this can be undone."""
-        return concepts.delete(self._engine, CONCEPT, name, user)
+        return once(concepts.delete, key)(self._engine, CONCEPT, name, user)

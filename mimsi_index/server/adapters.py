@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
+import secrets
 import shutil
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field
 
-from mimsi_index import ClusterSet, Index, Info, NotFound, ReencodeReport
+from mimsi_index import ClusterSet, Index, Info, LabelReport, NotFound, Receipt, ReencodeReport
 from mimsi_index.encoders import NAMES
 from mimsi_index.results import Box, Progress, Ref, Where
 from mimsi_index.server import arguments, replies
+from mimsi_index.server.files import Scratch
 from mimsi_index.server.limits import MAX_K
 from mimsi_index.server.served import Served
 
+F = TypeVar("F", bound=Callable[..., Any])
 _SomeRefs = Annotated[list[arguments.Ref], Field(max_length=MAX_K)]
 _EncoderName = Literal[NAMES]  # type: ignore[valid-type]
 
@@ -49,6 +54,19 @@ class Raster:
     confidence: list[list[float]]
 
 
+def _taking_options_of(method: Callable[..., Any], without: Collection[str] = ()) -> Callable[[F], F]:
+    """Says that an adapter's `**options` are the parameters of a method, so that they are not written twice."""
+
+    def declare(adapter: F) -> F:
+        own = inspect.signature(adapter)
+        theirs = list(inspect.signature(method).parameters.values())[1:]
+        options = [one.replace(kind=one.KEYWORD_ONLY) for one in theirs if one.name not in without]
+        adapter.__signature__ = own.replace(parameters=[*list(own.parameters.values())[:-1], *options])  # type: ignore[attr-defined]
+        return adapter
+
+    return declare
+
+
 def info(index: Index) -> Info:
     """Counts, sizes and the encoder's identity. `generation` grows with every change. `path` is the folder's name."""
     return dataclasses.replace(index.info(), path=Path(index.path.name))
@@ -74,9 +92,36 @@ def thumbnail(served: Served, ref: Ref, side: int = 256, *, box: Box | None = No
     return served.thumbnail(ref, side, box, scene)
 
 
-def reencode(index: Index, encoder: _EncoderName, *, progress: Progress | None = None) -> ReencodeReport:
+def reencode(
+    index: Index, encoder: _EncoderName, *, progress: Progress | None = None, key: str | None = None
+) -> ReencodeReport:
     """Move the index to another built-in encoder, keeping every id and judgment. An interrupted call resumes."""
-    return index.reencode(encoder, progress=progress)
+    return index.reencode(encoder, progress=progress, key=key)
+
+
+@_taking_options_of(Index.create_clusters)
+def create_clusters(index: Index, **options: Any) -> Receipt:
+    """Sort every image into classes that exclude each other. As for any other change, the answer is the receipt."""
+    key = options["key"] = secrets.token_hex(16) if options.get("key") is None else options["key"]
+    index.create_clusters(**options)
+    return index.history(key=key)[0]
+
+
+@_taking_options_of(Index.import_labels, without=("sources", "find_files"))
+def import_labels(
+    index: Index, table: arguments.Upload | None = None, format: Literal["csv", "tsv", "jsonl"] = "csv", **options: Any
+) -> LabelReport:
+    """Read labels under one receipt from an uploaded `table` or, with `xmp`, from the keywords of all pictures.
+
+    The table names images by their ids, or by the paths or file names that they were added under.
+    """
+    with Scratch() as folder:
+        sources = [] if table is None else [folder / f"labels.{format}"]
+        for source in sources:
+            source.write_bytes(table or b"")
+        report = index.import_labels(*sources, find_files=False, **options)
+    report.unmatched = [dataclasses.replace(own, source=Path(own.source.name)) for own in report.unmatched]
+    return report
 
 
 def export_xmp(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mimetypes
+import os
 import shutil
 import tempfile
 import weakref
@@ -10,15 +11,29 @@ from pathlib import Path
 
 from starlette.responses import FileResponse
 
+from mimsi_index import MimsiError
+
 _MEDIA_TYPES = {".jsonl": "application/x-ndjson"}
 
 
 class Scratch:
-    """A folder that is deleted when this object is, so that a response which is never sent leaves nothing."""
+    """A temporary folder. As a `with` block, it keeps its own path out of the library's error messages.
+
+    It is deleted when this object is, so that even a response which is never sent leaves nothing behind.
+    """
 
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="mimsi-"))
-        self.delete = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        self._delete = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+    def __enter__(self) -> Path:
+        return self.path
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None:
+            self._delete()
+        if isinstance(error, MimsiError):
+            raise type(error)(str(error).replace(f"{self.path}{os.sep}", "")) from error
 
 
 class Download(FileResponse):

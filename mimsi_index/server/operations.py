@@ -5,7 +5,6 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from starlette.responses import Response
 
-from mimsi_index import ClusterSet, Index, MimsiError
+from mimsi_index import ClusterSet, Index
 from mimsi_index.results import Progress
 from mimsi_index.serialising import to_json
 from mimsi_index.server import arguments, replies, results
@@ -98,15 +97,12 @@ class Operation:
 
     def _receiver(self, served: Served, given: dict[str, Any]) -> Served | Index | ClusterSet:
         if self._owner == ClusterSet.__name__:
-            return served.index.clusters(given.pop("cluster_set"))
+            return served.index.clusters(given.pop("cluster_set"), key=given.get("key"))
         return served if self._owner == Served.__name__ else served.index
 
     def _downloaded(self, call: Callable[..., Any], given: dict[str, Any], pattern: str) -> Response:
         usual = self._parameters["format"].default if "format" in self._parameters else None
         scratch, name = Scratch(), pattern.format(format=given.get("format") or usual or "csv")
-        try:
-            report = call(scratch.path / name, **given)
-        except MimsiError as error:
-            scratch.delete()
-            raise type(error)(str(error).replace(f"{scratch.path}{os.sep}", "")) from error
+        with scratch as folder:
+            report = call(folder / name, **given)
         return Download(scratch, name, {} if report is None else {"Mimsi-Report": to_json(report)})

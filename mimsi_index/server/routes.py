@@ -60,7 +60,6 @@ _WRITES = [
     Index.rename,
     Index.merge,
     Index.delete,
-    Index.create_clusters,
     Index.delete_clusters,
     Index.forget_clusters,
     ClusterSet.feedback,
@@ -70,6 +69,8 @@ _WRITES = [
     ClusterSet.remove_class,
     ClusterSet.rename,
     ClusterSet.configure,
+    adapters.create_clusters,
+    adapters.import_labels,
     adapters.reencode,
 ]
 _OTHERS = [

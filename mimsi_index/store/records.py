@@ -187,3 +187,13 @@ class LogRecord:
     subjects: list[int] = field(default_factory=list)
     undoes: list[int] = field(default_factory=list)
     implied: NDArray[np.int32] | None = None
+
+
+@dataclass(frozen=True)
+class KeyedWrite:
+    """A write that was given a key. After an erasure of something that it may have named, all fields are empty."""
+
+    digest: bytes | None  # of the call and its arguments
+    result: Any = None
+    receipt: int | None = None
+    erased_something: bool = False

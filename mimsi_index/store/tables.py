@@ -144,6 +144,22 @@ class Numbered(Generic[V]):
         self._values.clear(self._table, self._prefix)
 
 
+class Hashed(Generic[V]):
+    """Records under hashes."""
+
+    def __init__(self, values: KeyValues, table: Prefix, kind: type[V]) -> None:
+        self._values, self._table, self._kind = values, table, kind
+
+    def get(self, key: bytes) -> V | None:
+        return self._values.load(self._kind, self._table, key)
+
+    def put(self, key: bytes, record: V) -> None:
+        self._values.put(self._table, key, record)
+
+    def items(self) -> Iterator[tuple[bytes, V]]:
+        return ((key, codec.restore(self._kind, value)) for key, value in self._values.scan(self._table))
+
+
 class Entries:
     """What each receipt said about each subject."""
 

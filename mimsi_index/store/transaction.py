@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, TextVector, as_float32, offsets_of
 from mimsi_index.store import blocks, codec, keys
 from mimsi_index.store.keys import FIRST_LEARNED, Column, Prefix
-from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, LogRecord, Subject
-from mimsi_index.store.tables import Bitmap, Entries, Journal, KeyValues, Learned, Lookup, Numbered, hashed
+from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, KeyedWrite, LogRecord, Subject
+from mimsi_index.store.tables import Bitmap, Entries, Hashed, Journal, KeyValues, Learned, Lookup, Numbered, hashed
 
 _BOX_SCALE = 255  # a region's box takes one byte a side
 
@@ -69,6 +69,11 @@ class Transaction(KeyValues):
     @property
     def entries(self) -> Entries:
         return Entries(self)
+
+    @property
+    def keyed(self) -> Hashed[KeyedWrite]:
+        """The writes that were given a key."""
+        return Hashed(self, Prefix.KEYED, KeyedWrite)
 
     @property
     def vector_changes(self) -> Journal:

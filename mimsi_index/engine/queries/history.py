@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from mimsi_index.engine import checks
-from mimsi_index.engine.judgments import log, subjects, votes
+from mimsi_index.engine.judgments import log, retries, subjects, votes
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.results import Concept, Judgment, Receipt, Ref
@@ -18,13 +18,17 @@ from mimsi_index.store import LogRecord, Subject
 
 @reads
 def history(
-    view: View, concept: str | None, user: str | None, since: datetime | None, limit: int | None
+    view: View, concept: str | None, user: str | None, since: datetime | None, limit: int | None, key: str | None
 ) -> list[Receipt]:
     """The latest `limit` receipts that match, oldest first. Costs O(receipts passed over)."""
     start, user = log.timestamp(since), checks.user(user)
     records: Iterable[tuple[int, LogRecord | None]] = view.txn.log.items_backwards(view.header.receipts)
     if concept is not None:
         records = ((number, view.txn.log.get(number)) for number in reversed(_receipts_about(view, concept)))
+    if key is not None:
+        own = retries.receipt_number(view, key)
+        is_about = own is not None and (concept is None or own in _receipts_about(view, concept))
+        records = [(own, view.txn.log.get(own))] if own is not None and is_about else []
     matching = (
         log.receipt(view, number, record)
         for number, record in records

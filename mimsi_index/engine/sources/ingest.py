@@ -13,6 +13,7 @@ from mimsi_index.arrays import Features, Matrix
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, refs
 from mimsi_index.engine.catalog.features import checked_features
+from mimsi_index.engine.judgments.retries import Attempt
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import View
@@ -25,7 +26,7 @@ ON_EXISTING = ("replace", "skip", "error")
 
 
 def add_vectors(
-    engine: Engine, ids: Any, vectors: Any, bags: Any, boxes: Any, metadata: Any, on_existing: str
+    engine: Engine, ids: Any, vectors: Any, bags: Any, boxes: Any, metadata: Any, on_existing: str, key: str | None
 ) -> AddReport:
     """Checks every batch before it commits the first, so that bad input changes nothing."""
     engine.require_writable()
@@ -37,24 +38,28 @@ def add_vectors(
         if given is not None and len(given) != len(names):
             raise InvalidInput(f"There are {len(names)} ids but {len(given)} {what}. Pass one for each id.")
     each = checks.metadata_each(metadata, len(names))
+    attempt = Attempt(key, "add_vectors", names, vectors, bags, boxes, each, on_existing)
     with engine.read() as view:
         encoder = dataclasses.replace(view.header.encoder)
-        check_existing(view, names, on_existing)
+        report = attempt.result(view) if attempt.was_stored(view) else AddReport()
+        done = report.added + report.updated + report.unchanged
+        check_existing(view, names[done:], on_existing)
 
     def batch(part: slice) -> tuple[Features, Matrix | None]:
         own_bags, own_boxes = (None if value is None else value[part] for value in (bags, boxes))
         return checked_features(vectors[part], own_bags, own_boxes, encoder.metric, part.start)
 
-    parts = [slice(start, start + BATCH) for start in range(0, len(names), BATCH)]
+    parts = [slice(start, start + BATCH) for start in range(done, len(names), BATCH)]
     if len(parts) > 1:
         for part in parts:
             catalog.fit_to(encoder, batch(part)[0], engine.path)
-    report = AddReport(ids=names)
     for part in parts:
         features, outlines = batch(part)
         with engine.write() as view:
             require_encoder(view, encoder.identity)
             store_images(view, names[part], features, outlines, each[part], on_existing, report)
+            attempt.record(view, report)
+    report.ids = names
     upkeep.after_write(engine)
     return report
 

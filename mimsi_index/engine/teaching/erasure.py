@@ -10,7 +10,7 @@ import numpy as np
 from mimsi_index.arrays import Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, refs
-from mimsi_index.engine.judgments import log, subjects
+from mimsi_index.engine.judgments import log, retries, subjects
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots.engine import writes
 from mimsi_index.engine.snapshots.view import View
@@ -25,11 +25,14 @@ def remove(view: View, images: Refs, purge: bool) -> None:
     rows = np.unique(refs.rows(view, images, removed=purge))
     catalog.remove(view, rows[view.live[rows]])
     if purge and len(rows):
-        for row in rows.tolist():
-            if example := subjects.holder(view, subjects.EXAMPLE, str(row)):
-                subjects.erase(view, example)
+        examples = list(filter(None, (subjects.holder(view, subjects.EXAMPLE, str(row)) for row in rows.tolist())))
+        receipts = _receipts_of(view, [example.number for example in examples])
+        for example in examples:
+            subjects.erase(view, example)
         catalog.erase(view, rows)
-        _finish(view, _strike_from_log(view, rows))
+        touched, struck = _strike_from_log(view, rows)
+        retries.erase(view, receipts | struck, of_images=True)
+        _finish(view, touched)
     view.afterwards.append(lambda: upkeep.after_write(view.engine))
 
 
@@ -43,6 +46,7 @@ def forget_user(view: View, user: str) -> int:
     own = {receipt: record for receipt, record in txn.log.items() if record.user == user}
     if not own:
         raise NotFound(f"{view.engine.path.name} holds nothing by the user {user!r}.")
+    retries.erase(view, {*own, *(undoer for receipt in own for undoer in log.undoers(view, receipt))})
     shared = set()
     for subject in filter(None, map(txn.subjects.get, {n for record in own.values() for n in record.subjects})):
         entries = (item for number in subjects.absorbed(view, subject) for item in txn.entries.of(number).items())
@@ -73,13 +77,19 @@ def forget_name(view: View, kind: str, name: str) -> None:
     of_kind = [subject for _, subject in view.txn.subjects.items() if subject.kind == kind]
     named = [own for own in of_kind if subjects.canonical(own.name) == wanted and not _has_heir(view, own)]
     erased = {number for subject in named for number in subjects.absorbed(view, subject)}
+    receipts = _receipts_of(view, erased)
     for subject in of_kind:
         if subject.number in erased:
             subjects.erase(view, subject)
     renamed = [own.number for own in of_kind if own.number not in erased and _drop_name(view, own, wanted)]
     if not erased and not renamed:
         raise NotFound(f"{view.engine.path.name} has no {kind} called {name!r}.")
+    retries.erase(view, receipts | _receipts_of(view, renamed))
     _finish(view, renamed)
+
+
+def _receipts_of(view: View, numbers: Iterable[int]) -> set[int]:
+    return {receipt for number in numbers for receipt, _ in view.txn.entries.of(number).items()}
 
 
 def _has_heir(view: View, subject: Subject) -> bool:
@@ -107,20 +117,22 @@ def _drop_name(view: View, subject: Subject, unwanted: str) -> bool:
     return found
 
 
-def _strike_from_log(view: View, rows: Rows) -> set[int]:
-    """Take the answers about some rows out of the log. Returns the subjects that had any. Costs O(log)."""
-    txn, gone, touched = view.txn, set(rows.tolist()), set()
+def _strike_from_log(view: View, rows: Rows) -> tuple[set[int], set[int]]:
+    """Take the answers about some rows out of the log. Returns the subjects and receipts that had any. Costs O(log)."""
+    txn, gone, touched, struck = view.txn, set(rows.tolist()), set(), set()
     for receipt, record in list(txn.log.items()):
         if record.implied is not None and not gone.isdisjoint(record.implied.tolist()):
             txn.log.put(receipt, replace(record, implied=record.implied[~np.isin(record.implied, rows)]))
             touched.update(record.subjects)
+            struck.add(receipt)
     for number, receipt, entry in list(txn.entries.items()):
         if entry.answers is not None and not gone.isdisjoint(entry.answers[:, 0].tolist()):
             entry.answers = entry.answers[~np.isin(entry.answers[:, 0], rows)]
             entry.boxes = [box for box in entry.boxes if box[0] not in gone]
             txn.entries.of(number).put(receipt, entry)
             touched.add(number)
-    return touched
+            struck.add(receipt)
+    return touched, struck
 
 
 def _strip_answers(view: View, number: int, receipt: int) -> bool:

@@ -30,7 +30,7 @@ from mimsi_index.formats import archive, drafts
 from mimsi_index.results import Progress
 from mimsi_index.store import EncoderRecord, Entry, Header, ImageRecord, LogRecord, Store, Subject, folder
 from mimsi_index.store.migrations import to_format_2
-from mimsi_index.store.records import CLEAR, Settings
+from mimsi_index.store.records import CLEAR, KeyedWrite, Settings
 
 _MAX_COUNTER = 2**31 - 1
 _SETTING_TYPES = get_type_hints(Settings)
@@ -70,6 +70,8 @@ def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> No
             view.header.rows = len(known)
             numbers = _read_subjects(view, export, known)
             receipts = _read_log(view, export, known)
+            if manifest.get("keys"):
+                _read_keys(view, export)
             view.txn.judged.set(log.judged_rows(view), True)
             subjects.replay(view, dict.fromkeys(numbers))
             _require((view.header.count, receipts) == (manifest["images"], manifest["receipts"]), "a part is missing")
@@ -153,6 +155,15 @@ def _read_subjects(view: View, export: archive.Reader, known: Mask) -> list[int]
             view.txn.texts.put(number, TextVector(str(text["text"]), text["vector"], bool(text["centered"])))
         numbers.append(number)
     return numbers[1:]
+
+
+def _read_keys(view: View, export: archive.Reader) -> None:
+    for line in map(archive.untagged, export.lines("keys.jsonl")):
+        key = line.pop("key")
+        write = KeyedWrite(**line)
+        _require(isinstance(key, bytes) and len(key) <= 64, "a key is no hash")
+        _number(write.receipt or 0, view.header.receipts, "the receipt of a key")
+        view.txn.keyed.put(key, write)
 
 
 def _read_log(view: View, export: archive.Reader, known: Mask) -> int:

@@ -40,6 +40,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
                 progress(int(rows[-1]) + 1, header.rows)
         out.lines("subjects.jsonl", _subjects(view))
         receipts = out.lines("log.jsonl", _log(view), compress=False)
+        keys = out.lines("keys.jsonl", ({"key": key, **vars(write)} for key, write in view.txn.keyed.items()))
         out.manifest(
             {
                 "encoder": {name: getattr(encoder, name) for name in ENCODER_FIELDS},
@@ -47,6 +48,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
                 "parts": len(parts),
                 "images": header.count,
                 "receipts": receipts,
+                "keys": keys,
                 "next_image": header.rows,
                 "next_subject": header.subjects + 1,
                 "next_receipt": header.receipts + 1,

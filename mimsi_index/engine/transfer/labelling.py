@@ -13,7 +13,9 @@ import numpy as np
 
 from mimsi_index.arrays import Rows, positions_in
 from mimsi_index.engine import checks
+from mimsi_index.engine.catalog import identity
 from mimsi_index.engine.judgments import log, subjects, votes
+from mimsi_index.engine.judgments.retries import Attempt
 from mimsi_index.engine.judgments.subjects import CONCEPT
 from mimsi_index.engine.methods import texts
 from mimsi_index.engine.snapshots.engine import Engine, writes
@@ -103,6 +105,8 @@ def import_labels(
     dry_run: bool,
     user: str | None,
     progress: Progress | None,
+    find_files: bool,
+    key: str | None,
 ) -> LabelReport:
     """Reads on a snapshot, so that no writer waits for the files."""
     paths, user, gathered = [drafts.named(source) for source in sources], checks.user(user), _Gathered()
@@ -111,8 +115,13 @@ def import_labels(
     if not (paths or xmp):
         raise InvalidInput("Name a table or a folder to read labels from, or ask for the pictures' keywords (xmp).")
     report = gathered.report
+    complete = complete if isinstance(complete, bool) else checks.several(complete or None)
+    contents = [] if key is None else [identity.digest_at(os.fsencode(path)) or path for path in paths]
+    attempt = Attempt(None if dry_run else key, "import_labels", contents, xmp, vars(hints), complete, user)
     with engine.read() as view:
-        for source, reading, statements in _sources(view, paths, xmp, hints, progress):
+        if attempt.was_stored(view):
+            return attempt.result(view)
+        for source, reading, statements in _sources(view, paths, xmp, hints, progress, find_files):
             report.readings.append(reading)
             gathered.take(source, statements)
         every = gathered.concepts
@@ -125,14 +134,14 @@ def import_labels(
             _reconciled(view, given, closed, listed, report)
             return report
     if given:
-        _store(engine, given, closed, listed, user, report)
+        _store(engine, given, closed, listed, user, report, attempt)
     elif report.unmatched:
         raise InvalidInput(f"No label could be used. {report.unmatched[0]}")
     return report
 
 
 def _sources(
-    view: View, paths: list[Path], xmp: bool, hints: labels.Hints, progress: Progress | None
+    view: View, paths: list[Path], xmp: bool, hints: labels.Hints, progress: Progress | None, find_files: bool
 ) -> Iterator[tuple[Path, str, Iterator[Statement]]]:
     for path in paths:
         if not os.path.lexists(path):
@@ -140,7 +149,7 @@ def _sources(
     keyed = [
         path for path in paths if (xmp if path.is_dir() else folders.is_sidecar(path) or is_picture_name(path.name))
     ]
-    names = matching.Names(view)
+    names = matching.Names(view, find_files=find_files)
 
     def is_concept(name: str) -> bool:
         known = subjects.holder(view, CONCEPT, name.encode(errors="replace").decode())
@@ -191,7 +200,9 @@ def _current(view: View, subject: Subject, rows: Rows, answer: bool, report: Lab
 
 
 @writes
-def _store(view: View, given: Given, closed: set[str], listed: Rows, user: str | None, report: LabelReport) -> None:
+def _store(
+    view: View, given: Given, closed: set[str], listed: Rows, user: str | None, report: LabelReport, attempt: Attempt
+) -> None:
     live, entries = view.live, {}
     for name, (yes, no, boxes) in _reconciled(view, given, closed, listed, report).items():
         if not all(live[rows].all() for rows in (yes, no, listed)):
@@ -204,3 +215,4 @@ def _store(view: View, given: Given, closed: set[str], listed: Rows, user: str |
     if entries:
         report.receipt = log.append(view, "label", user, entries, listed if closed else None)
         texts.store_afterwards(view, list(entries))
+        attempt.record(view, report, logged=True)

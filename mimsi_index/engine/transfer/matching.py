@@ -50,11 +50,12 @@ def copy_of(view: View, path: bytes) -> int | None:
 class Names:
     """Tries a name as an id, as a path, as an id that became a number, and last as the ending of a path."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, view: View, *, find_files: bool = True) -> None:
+        """Without `find_files`, a name is only compared with the stored paths, and never looked up on the disk."""
+        self._view, self._find_files = view, find_files
         self._ledger = Ledger(view.txn, PICTURES)
         self._has_files = not (self._ledger.is_empty() and Ledger(view.txn, SCENES).is_empty())
-        self._real_folder = functools.cache(os.path.realpath)
+        self._real_folder = functools.cache(os.path.realpath if find_files else os.path.normpath)
         self._by_depth: dict[tuple[int, bool], dict[str, list[bytes]]] = {}
 
     def match(self, names: Sequence[str], base: Path) -> list[Match]:
@@ -64,6 +65,7 @@ class Names:
         pending = self._by_id({name: name.strip() for name in pending}, found)
         if self._has_files:
             bases = list(dict.fromkeys([os.path.abspath(base), os.path.abspath(os.curdir)]))
+            bases = bases if self._find_files else [os.sep]
             many = len(pending) > _FEW
             found |= {name: own for name in pending if (own := self._by_path(_plain(name), bases, many)) is not None}
             pending = [name for name in pending if name not in found]
@@ -105,7 +107,7 @@ class Names:
         if len(rows) > 1:
             first, second = map(os.fsdecode, list(rows.values())[:2])
             return f"It could be {first} or {second}. Give more of its path."
-        here = next(filter(os.path.isfile, _places(name, bases)), None)
+        here = next(filter(os.path.isfile, _places(name, bases)), None) if self._find_files else None
         if not rows:
             if parts[-1] in self._scene_names:
                 return "It is a scene in tiles. Name each tile by its id."

@@ -7,21 +7,26 @@ import numpy as np
 from mimsi_index.arrays import NO_ROWS, Matrix, Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import hits
-from mimsi_index.engine.judgments import cluster_sets, subjects
+from mimsi_index.engine.judgments import cluster_sets, retries, subjects
 from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment
 from mimsi_index.engine.methods.cm import classes as cm
 from mimsi_index.engine.queries import history, images
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.errors import InvalidInput
+from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.neighbors import exact
 from mimsi_index.results import ClusterSettings, Hits, Judgment, Refs, Where
 from mimsi_index.store import Subject
 
 
 @reads
-def number_of(view: View, name: str) -> int:
-    return cluster_sets.named(view, name).number
+def number_of(view: View, name: str, key: str | None) -> int:
+    try:
+        return cluster_sets.named(view, name).number
+    except NotFound:
+        if key is None or (number := retries.cluster_set_of(view, key)) is None:
+            raise
+        return number
 
 
 @reads
