@@ -92,25 +92,34 @@ class Bags:
 
 @dataclass(frozen=True)
 class Features:
-    """The (n, d) global vectors of n images and, in an index that has them, their bags."""
+    """The (n, d) global vectors of n images and, in an index that has them, their bags and (n, e) middle layers.
+
+    A row of zeros in `middle` stands for an image that came without one, such as a bare vector.
+    """
 
     vectors: Matrix
     bags: Bags | None = None
+    middle: Matrix | None = None
 
     @classmethod
     def join(cls, parts: Sequence[Features]) -> Features:
-        vectors = np.concatenate([part.vectors for part in parts])
-        bags = [part.bags for part in parts if part.bags is not None]
-        if not bags:
-            return cls(vectors)
-        sizes = np.concatenate([part.sizes for part in bags])
-        return cls(vectors, Bags(np.concatenate([part.regions for part in bags]), offsets_of(sizes)))
+        vectors, bags, middle = np.concatenate([part.vectors for part in parts]), None, None
+        if own := [part.bags for part in parts if part.bags is not None]:
+            sizes = np.concatenate([part.sizes for part in own])
+            bags = Bags(np.concatenate([part.regions for part in own]), offsets_of(sizes))
+        if widths := [part.middle.shape[1] for part in parts if part.middle is not None]:
+            middle = np.concatenate([part.middle_or_zeros(widths[0]) for part in parts])
+        return cls(vectors, bags, middle)
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def take(self, positions: Rows) -> Features:
-        return Features(self.vectors[positions], None if self.bags is None else self.bags.take(positions))
+        bags = None if self.bags is None else self.bags.take(positions)
+        return Features(self.vectors[positions], bags, None if self.middle is None else self.middle[positions])
+
+    def middle_or_zeros(self, width: int) -> Matrix:
+        return np.zeros((len(self), width), np.float32) if self.middle is None else self.middle
 
 
 @dataclass(frozen=True)

@@ -102,6 +102,7 @@ class IndexedImage:
     metadata: dict[str, Any]
     scene: Path | None = None
     window: tuple[int, ...] | None = None
+    middle: Vector | None = None
 
 
 @dataclass(frozen=True)

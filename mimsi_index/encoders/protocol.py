@@ -16,12 +16,14 @@ if TYPE_CHECKING:
 class Encoding:
     """One image as numbers: a (d,) global vector, a (regions, d') bag and the regions' (regions, 4) boxes.
 
-    A box is (left, top, right, bottom) in fractions of the upright image.
+    A box is (left, top, right, bottom) in fractions of the upright image. `middle` is an (e,) summary of a middle
+    layer of the model, which describes how the image looks more than what it shows.
     """
 
     vector: Vector
     bag: Matrix | None = None
     boxes: Matrix | None = None
+    middle: Vector | None = None
 
 
 @runtime_checkable

@@ -31,15 +31,17 @@ class Images(Handle):
         metadata: Metadata = None,
         *,
         boxes: Iterable[ArrayLike] | None = None,
+        middle: ArrayLike | None = None,
         on_existing: OnExisting = "replace",
         key: str | None = None,
     ) -> AddReport:
         """Add images by their (n, d) vectors.
 
         `bags` holds one (regions, d') array for each image, and `boxes` one (regions, 4) array with their outlines.
+        `middle` is an (n, e) array that summarises a middle layer of the model.
         `metadata` is one mapping for all, or one for each. A known id gets the new vectors and keeps its judgments.
         """
-        return ingest.add_vectors(self._engine, ids, vectors, bags, boxes, metadata, on_existing, key)
+        return ingest.add_vectors(self._engine, ids, vectors, bags, boxes, middle, metadata, on_existing, key)
 
     def bulk(self) -> AbstractContextManager[None]:
         """A `with` block for many adds. Each is committed and searchable at once, but the graph is built at the end."""

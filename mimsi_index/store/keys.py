@@ -55,6 +55,7 @@ class Column(NamedTuple):
 RECORDS = Column(b"R", 64)
 # Pairs: one is live, and a refresh or a change of encoder fills the other before it switches the header.
 VECTORS = (b"V0", b"V1")  # the rows in a block depend on the vectors' size
-BAGS = (Column(b"B0", 7), Column(b"B1", 7))
+BAGS = (b"B0", b"B1")
+MIDDLES = (b"W0", b"W1")
 LINKS = (Column(b"g0", 30), Column(b"g1", 30))
 FIRST_LEARNED = b"a"  # every key of learned state sorts after this, and every key of a fact before it

@@ -28,6 +28,8 @@ class EncoderRecord:
     slot: int = 0
     dimension: int = 0
     region_dimension: int = 0  # 0: the index has no bags
+    middle_dimension: int = 0  # 0: the index has no middle layer
+    region_bits: int = 0  # for each dimension of a quantised region; 0: regions and middle layer are stored as floats
 
 
 @dataclass

@@ -11,8 +11,8 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from mimsi_index.arrays import Bags, Links, Mask, Matrix, Rows, TextVector, as_float32, offsets_of
-from mimsi_index.store import blocks, codec, keys
+from mimsi_index.arrays import Bags, Features, Links, Mask, Matrix, Rows, TextVector, as_float32, offsets_of
+from mimsi_index.store import blocks, codec, keys, layout
 from mimsi_index.store.keys import FIRST_LEARNED, Column, Prefix
 from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, KeyedWrite, LogRecord, Subject
 from mimsi_index.store.tables import Bitmap, Entries, Hashed, Journal, KeyValues, Learned, Lookup, Numbered, hashed
@@ -121,8 +121,8 @@ class Transaction(KeyValues):
         return pages["psize"] * (pages["branch_pages"] + pages["leaf_pages"] + pages["overflow_pages"])
 
     def columns(self) -> list[Column]:
-        vectors = [_vector_column(encoder) for encoder in (self.header.encoder, self.header.next_encoder) if encoder]
-        return [keys.RECORDS, *vectors, *keys.BAGS, *keys.LINKS]
+        encoders = filter(None, (self.header.encoder, self.header.next_encoder))
+        return [keys.RECORDS, *(column for encoder in encoders for column in layout.columns(encoder)), *keys.LINKS]
 
     def records(self, rows: Iterable[int]) -> list[ImageRecord | None]:
         """None stands for a purged image."""
@@ -139,21 +139,25 @@ class Transaction(KeyValues):
 
     def stored_vectors(self, rows: Rows, encoder: EncoderRecord | None = None) -> NDArray[np.floating]:
         """The (n, d) global vectors in the precision they are stored in."""
-        encoder = encoder or self.header.encoder
-        content = b"".join(self._present(_vector_column(encoder), rows))
-        return np.frombuffer(content, _precision(encoder)).reshape(len(rows), encoder.dimension)
+        return self._stored(layout.vectors(encoder or self.header.encoder), rows)
 
     def vectors(self, rows: Rows) -> Matrix:
         return as_float32(self.stored_vectors(rows))
 
     def bags(self, rows: Rows) -> Bags | None:
         encoder = self.header.encoder
-        if not encoder.region_dimension:
-            return None
-        payloads, sizes = self._bag_payloads(rows)
-        content = b"".join([payload[4 * size :] for payload, size in zip(payloads, sizes, strict=True)])
-        regions = np.frombuffer(content, _precision(encoder)).reshape(-1, encoder.region_dimension)
-        return Bags(as_float32(regions), offsets_of(sizes))
+        vectors = self.vectors(rows) if encoder.region_bits else None
+        return layout.decoded_bags(encoder, self._stored_bags(rows), vectors)
+
+    def middle(self, rows: Rows) -> Matrix | None:
+        return layout.decoded_middle(self.header.encoder, self._stored_middle(rows))
+
+    def features(self, rows: Rows) -> Features:
+        return layout.decoded(self.header.encoder, self.stored_features(rows))
+
+    def stored_features(self, rows: Rows) -> Features:
+        """The features in the form that `layout.encoded` gives."""
+        return Features(self.stored_vectors(rows), self._stored_bags(rows), self._stored_middle(rows))
 
     def boxes(self, rows: Rows) -> list[Matrix]:
         """Each image's (regions, 4) boxes. A region without an outline has a box of zeros."""
@@ -164,26 +168,29 @@ class Transaction(KeyValues):
         ]
 
     def has_vectors(self, rows: Rows, encoder: EncoderRecord) -> Mask:
-        payloads = blocks.read(self._txn, _vector_column(encoder), rows.tolist())
+        payloads = blocks.read(self._txn, layout.vectors(encoder).column, rows.tolist())
         return np.array([payload is not None for payload in payloads], bool)
 
     def put_features(
-        self, encoder: EncoderRecord, rows: Sequence[int], vectors: Matrix, bags: Bags | None, boxes: Matrix | None
+        self, encoder: EncoderRecord, rows: Sequence[int], stored: Features, boxes: Matrix | None = None
     ) -> None:
-        """`boxes` is (regions, 4), in the order of `bags.regions`."""
-        stored = _row_bytes(np.ascontiguousarray(vectors, _precision(encoder)))
-        blocks.write(self._txn, _vector_column(encoder), dict(zip(rows, stored, strict=True)))
-        if bags is not None:
-            regions = bags.regions.astype(_precision(encoder))
+        """`stored` comes from `layout.encoded`. `boxes` is (regions, 4), in the order of its regions."""
+        for part, values in (layout.vectors(encoder), stored.vectors), (layout.middle(encoder), stored.middle):
+            if values is not None:
+                content = _row_bytes(np.ascontiguousarray(values, part.dtype))
+                blocks.write(self._txn, part.column, dict(zip(rows, content, strict=True)))
+        if (bags := stored.bags) is not None:
+            part = layout.regions(encoder)
+            regions = bags.regions.astype(part.dtype, copy=False)
             sides = np.zeros((len(regions), 4)) if boxes is None else np.rint(boxes * _BOX_SCALE)
             sides = sides.astype(np.uint8)
             spans = zip(rows, bags.offsets[:-1].tolist(), bags.offsets[1:].tolist(), strict=True)
             payloads = {row: sides[start:end].tobytes() + regions[start:end].tobytes() for row, start, end in spans}
-            blocks.write(self._txn, keys.BAGS[encoder.slot], payloads)
+            blocks.write(self._txn, part.column, payloads)
 
     def delete_features(self, slot: int, rows: Iterable[int] | None = None) -> None:
-        """Delete the rows' vectors and bags in a slot, or everything in it."""
-        self._delete((keys.VECTORS[slot], keys.BAGS[slot].prefix), rows)
+        """Delete the rows' features in a slot, or everything in it."""
+        self._delete((keys.VECTORS[slot], keys.BAGS[slot], keys.MIDDLES[slot]), rows)
 
     def links(self, rows: Rows, k: int) -> tuple[Links, Matrix]:
         """The rows' links as stored, and the (n, k) closeness of each neighbour. An unlinked row has none."""
@@ -220,19 +227,26 @@ class Transaction(KeyValues):
             raise codec.Broken
         return payloads
 
-    def _bag_payloads(self, rows: Rows) -> tuple[list[codec.Buffer], list[int]]:
+    def _stored(self, part: layout.Part, rows: Rows) -> NDArray[Any]:
+        return np.frombuffer(b"".join(self._present(part.column, rows)), part.dtype).reshape(len(rows), part.width)
+
+    def _stored_middle(self, rows: Rows) -> NDArray[Any] | None:
         encoder = self.header.encoder
-        payloads = self._present(keys.BAGS[encoder.slot], rows)
-        region_size = 4 + encoder.region_dimension * _precision(encoder).itemsize
+        return self._stored(layout.middle(encoder), rows) if encoder.middle_dimension else None
+
+    def _stored_bags(self, rows: Rows) -> Bags | None:
+        if not self.header.encoder.region_dimension:
+            return None
+        part = layout.regions(self.header.encoder)
+        payloads, sizes = self._bag_payloads(rows)
+        content = b"".join([payload[4 * size :] for payload, size in zip(payloads, sizes, strict=True)])
+        return Bags(np.frombuffer(content, part.dtype).reshape(-1, part.width), offsets_of(sizes))
+
+    def _bag_payloads(self, rows: Rows) -> tuple[list[codec.Buffer], list[int]]:
+        part = layout.regions(self.header.encoder)
+        payloads = self._present(part.column, rows)
+        region_size = 4 + part.width * part.dtype.itemsize
         return payloads, [len(payload) // region_size for payload in payloads]
-
-
-def _precision(encoder: EncoderRecord) -> np.dtype[Any]:
-    return np.dtype("<f2" if encoder.metric == "cosine" else "<f4")
-
-
-def _vector_column(encoder: EncoderRecord) -> Column:
-    return Column(keys.VECTORS[encoder.slot], blocks.rows_fitting(encoder.dimension * _precision(encoder).itemsize))
 
 
 def _row_bytes(table: NDArray[Any]) -> list[bytes]:

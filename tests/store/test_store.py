@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mimsi_index import Index
+from mimsi_index.arrays import Features
 from mimsi_index.store import EncoderRecord, Header, ImageRecord, Store
 from mimsi_index.store.environment import Environment
 from mimsi_index.store.keys import FIRST_LEARNED, Prefix
@@ -49,7 +50,7 @@ def test_vectors_of_any_size_come_back_exactly(store, dimension):
     with pytest.raises(Undone), store.write(1) as txn:
         encoder = txn.header.encoder
         encoder.dimension = dimension
-        txn.put_features(encoder, rows.tolist(), vectors, None, None)
+        txn.put_features(encoder, rows.tolist(), Features(vectors))
         txn.delete_features(encoder.slot, [1007])
         assert np.flatnonzero(~txn.has_vectors(rows, encoder)).tolist() == [7]
         assert np.array_equal(txn.vectors(rows[:7:-1]), vectors[:7:-1])

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mimsi_index.arrays import Bags, Features, Matrix, Rows
+from mimsi_index.arrays import Features, Matrix, Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import identity, paths, refs
+from mimsi_index.engine.catalog.features import fit_to
 from mimsi_index.engine.snapshots.engine import reads, writes
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.errors import InvalidInput
 from mimsi_index.results import IndexedImage, Ref, Refs
-from mimsi_index.store import Change, EncoderRecord, ImageRecord
+from mimsi_index.store import Change, ImageRecord, layout
 
 
 def register(view: View, records: Sequence[ImageRecord]) -> list[int]:
@@ -44,33 +43,16 @@ def put_features(view: View, rows: Sequence[int], features: Features, boxes: Mat
     """Give registered rows checked vectors (unit ones under "cosine"), which makes them live."""
     if rows:
         encoder = view.header.encoder
-        fitted = fit_to(encoder, features, view.engine.path)
-        view.txn.put_features(encoder, rows, fitted.vectors, fitted.bags, boxes)
-        if view.header.next_encoder is not None:  # an unfinished reencode must do these again
-            view.txn.delete_features(view.header.next_encoder.slot, rows)
-        view.txn.encodings.note(view.header.generation, rows)
-        set_live(view, rows, True)
+        put_stored_features(view, rows, layout.encoded(encoder, fit_to(encoder, features, view.engine.path)), boxes)
 
 
-def fit_to(encoder: EncoderRecord, features: Features, path: Path) -> Features:
-    """Check features against the shape of an index's vectors, which the first ones fix."""
-    vectors, bags = features.vectors, features.bags
-    dimension, region_dimension = vectors.shape[1], 0 if bags is None else bags.regions.shape[1]
-    if not encoder.dimension:
-        encoder.dimension, encoder.region_dimension = dimension, region_dimension
-    if dimension != encoder.dimension:
-        raise InvalidInput(
-            f"{path.name} holds {encoder.dimension}-d vectors, but these have {dimension} dimensions. "
-            "Use the encoder the index was built with."
-        )
-    if bags is None and encoder.region_dimension == dimension:
-        return Features(vectors, Bags(vectors, np.arange(len(vectors) + 1)))  # the whole image as its one region
-    if region_dimension != encoder.region_dimension:
-        held, given = (
-            f"bags of {d}-d regions" if d else "no bags" for d in (encoder.region_dimension, region_dimension)
-        )
-        raise InvalidInput(f"{path.name} holds {held}, but these images have {given}. Pass the same kind for all.")
-    return features
+def put_stored_features(view: View, rows: Sequence[int], stored: Features, boxes: Matrix | None) -> None:
+    """As `put_features`, for features that are in the index's stored form already."""
+    view.txn.put_features(view.header.encoder, rows, stored, boxes)
+    if view.header.next_encoder is not None:  # an unfinished reencode must do these again
+        view.txn.delete_features(view.header.next_encoder.slot, rows)
+    view.txn.encodings.note(view.header.generation, rows)
+    set_live(view, rows, True)
 
 
 def set_live(view: View, rows: Sequence[int], value: bool) -> None:
@@ -154,4 +136,5 @@ def get(view: View, ref: Ref) -> IndexedImage:
         record.metadata,
         files[0] if record.window and files else None,
         tuple(record.window) if record.window else None,
+        features.middle[0] if features.middle is not None and features.middle.any() else None,
     )

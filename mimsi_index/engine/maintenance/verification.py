@@ -84,9 +84,7 @@ def _inconsistencies(view: View) -> Iterator[str]:
     if np.count_nonzero(view.live) != header.count:
         yield f"The count of images does not match the images. {_RESTORE}"
     for rows in chunks(np.arange(header.rows), CHUNK):
-        txn.stored_vectors(rows[view.live[rows]])
-        if header.encoder.region_dimension:
-            txn.boxes(rows[view.live[rows]])
+        txn.stored_features(rows[view.live[rows]])
         ids = {row: record.id for row, record in zip(rows.tolist(), txn.records(rows.tolist()), strict=True) if record}
         for row in set(rows[view.live[rows]].tolist()) - ids.keys():
             yield f"Image number {row} has vectors but no record. {_RESTORE}"

@@ -14,8 +14,8 @@ import numpy as np
 from mimsi_index.arrays import Bags, Features, Matrix, overlaps
 from mimsi_index.encoders import Encoding
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import catalog, refs
-from mimsi_index.engine.catalog.features import from_encodings
+from mimsi_index.engine.catalog import refs
+from mimsi_index.engine.catalog.features import fit_to, from_encodings
 from mimsi_index.engine.methods.protocol import ConceptModel
 from mimsi_index.engine.retrieval import nearby
 from mimsi_index.engine.snapshots.view import View
@@ -113,7 +113,7 @@ def _given(view: View, encoding: Encoding) -> Example:
     features, boxes = from_encodings([encoding], record.metric)
     if features.bags is None or not record.region_dimension:
         return _vector(view, features.vectors)
-    return Example(catalog.fit_to(record, features, view.engine.path), None, boxes)
+    return Example(fit_to(record, features, view.engine.path), None, boxes)
 
 
 def _indexed(view: View, row: int, box: Box | None) -> Example:

@@ -57,7 +57,7 @@ class View:
         return [record.id for part in chunks(rows, CHUNK) for record in self.records(part)]
 
     def features(self, rows: Rows) -> Features:
-        return Features(self.txn.vectors(rows), self.txn.bags(rows))
+        return self.txn.features(rows)
 
     def links(self, rows: Rows) -> Links:
         """The rows' links to live rows. A row that the graph has not reached yet has none."""

@@ -12,7 +12,7 @@ import numpy as np
 from mimsi_index.arrays import Features, Matrix
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, refs
-from mimsi_index.engine.catalog.features import checked_features
+from mimsi_index.engine.catalog.features import checked_features, fit_to
 from mimsi_index.engine.judgments.retries import Attempt
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots.engine import Engine
@@ -26,19 +26,29 @@ ON_EXISTING = ("replace", "skip", "error")
 
 
 def add_vectors(
-    engine: Engine, ids: Any, vectors: Any, bags: Any, boxes: Any, metadata: Any, on_existing: str, key: str | None
+    engine: Engine,
+    ids: Any,
+    vectors: Any,
+    bags: Any,
+    boxes: Any,
+    middle: Any,
+    metadata: Any,
+    on_existing: str,
+    key: str | None,
 ) -> AddReport:
     """Checks every batch before it commits the first, so that bad input changes nothing."""
     engine.require_writable()
     names = checked_ids(ids)
-    vectors, bags, boxes = (_sliceable(value) for value in ([] if vectors is None else vectors, bags, boxes))
+    vectors, bags, boxes, middle = map(_sliceable, ([] if vectors is None else vectors, bags, boxes, middle))
     if len(names) == 1 and len(vectors) and np.ndim(vectors[0]) == 0:
         vectors = [vectors]
-    for what, given in ("vectors", vectors), ("bags", bags), ("boxes", boxes):
+    if len(names) == 1 and middle is not None and len(middle) and np.ndim(middle[0]) == 0:
+        middle = [middle]
+    for what, given in ("vectors", vectors), ("bags", bags), ("boxes", boxes), ("middle layers", middle):
         if given is not None and len(given) != len(names):
             raise InvalidInput(f"There are {len(names)} ids but {len(given)} {what}. Pass one for each id.")
     each = checks.metadata_each(metadata, len(names))
-    attempt = Attempt(key, "add_vectors", names, vectors, bags, boxes, each, on_existing)
+    attempt = Attempt(key, "add_vectors", names, vectors, bags, boxes, middle, each, on_existing)
     with engine.read() as view:
         encoder = dataclasses.replace(view.header.encoder)
         report = attempt.result(view) if attempt.was_stored(view) else AddReport()
@@ -46,13 +56,13 @@ def add_vectors(
         check_existing(view, names[done:], on_existing)
 
     def batch(part: slice) -> tuple[Features, Matrix | None]:
-        own_bags, own_boxes = (None if value is None else value[part] for value in (bags, boxes))
-        return checked_features(vectors[part], own_bags, own_boxes, encoder.metric, part.start)
+        own_bags, own_boxes, own_middle = (None if value is None else value[part] for value in (bags, boxes, middle))
+        return checked_features(vectors[part], own_bags, own_boxes, encoder.metric, part.start, middle=own_middle)
 
     parts = [slice(start, start + BATCH) for start in range(done, len(names), BATCH)]
     if len(parts) > 1:
         for part in parts:
-            catalog.fit_to(encoder, batch(part)[0], engine.path)
+            fit_to(encoder, batch(part)[0], engine.path)
     for part in parts:
         features, outlines = batch(part)
         with engine.write() as view:

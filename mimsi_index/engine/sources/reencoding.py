@@ -13,6 +13,7 @@ import numpy as np
 from mimsi_index.arrays import Rows, chunks
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine.catalog import catalog, pixels
+from mimsi_index.engine.catalog.features import fit_to
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.methods import texts
 from mimsi_index.engine.retrieval import upkeep
@@ -22,7 +23,7 @@ from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.sources import work
 from mimsi_index.errors import InvalidInput, NotFound, UnreadableImage
 from mimsi_index.results import ReencodeReport
-from mimsi_index.store import EncoderRecord, ImageRecord
+from mimsi_index.store import EncoderRecord, ImageRecord, layout
 from mimsi_index.store.scenes import Window
 
 
@@ -55,8 +56,8 @@ def reencode(engine: Engine, workers: work.Workers, wanted: str | Encoder, optio
             }
             if same:
                 features, boxes = work.joined(list(same.values()))
-                features = catalog.fit_to(upcoming, features, engine.path)
-                view.txn.put_features(upcoming, list(same), features.vectors, features.bags, boxes)
+                features = fit_to(upcoming, features, engine.path)
+                view.txn.put_features(upcoming, list(same), layout.encoded(upcoming, features), boxes)
         report.encoded += len(same)
 
     while True:  # others may add images meanwhile

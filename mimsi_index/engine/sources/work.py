@@ -182,7 +182,8 @@ def joined(results: Sequence[Result]) -> tuple[Features, Matrix | None]:
     """The vectors of one or more results as one batch."""
     parts = [result.features for result in results if result.features is not None]
     shapes = {(part.vectors.shape[1], part.bags and part.bags.regions.shape[1]) for part in parts}
-    if len(shapes) > 1:
+    widths = {part.middle.shape[1] for part in parts if part.middle is not None}
+    if len(shapes) > 1 or len(widths) > 1:
         raise InvalidInput("The encoder gives vectors or bags of changing dimensions. They must not vary.")
     boxes = [result.boxes for result in results if result.boxes is not None]
     return Features.join(parts), np.concatenate(boxes) if len(boxes) == len(parts) else None

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Features, Mask, Metric, Rows, TextVector, offsets_of
 from mimsi_index.encoders import Encoder
@@ -24,11 +25,22 @@ from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Engine, Options
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.engine.transfer.facts_out import ENCODER_FIELDS, IMAGES_A_PART, OPAQUE_FIELDS
+from mimsi_index.engine.transfer.facts_out import ENCODER_FIELDS, IMAGES_A_PART, LATER_ENCODER_FIELDS, OPAQUE_FIELDS
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import archive, drafts
 from mimsi_index.results import Progress
-from mimsi_index.store import EncoderRecord, Entry, Header, ImageRecord, LogRecord, Store, Subject, folder
+from mimsi_index.store import (
+    EncoderRecord,
+    Entry,
+    Header,
+    ImageRecord,
+    LogRecord,
+    Store,
+    Subject,
+    folder,
+    layout,
+    quantization,
+)
 from mimsi_index.store.migrations import to_format_2
 from mimsi_index.store.records import CLEAR, KeyedWrite, Settings
 
@@ -78,10 +90,13 @@ def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> No
 
 
 def _header(manifest: dict[str, Any]) -> Header:
-    encoder = EncoderRecord(**{name: manifest["encoder"][name] for name in ENCODER_FIELDS})
+    later = {name: manifest["encoder"].get(name, 0) for name in LATER_ENCODER_FIELDS}
+    encoder = EncoderRecord(**{name: manifest["encoder"][name] for name in ENCODER_FIELDS}, **later)
     _require(encoder.metric in get_args(Metric), "its metric is unknown")
-    for size in encoder.dimension, encoder.region_dimension:
+    for size in encoder.dimension, encoder.region_dimension, encoder.middle_dimension:
         _number(size, checks.MAX_DIMENSION, "a dimension")
+    if _number(encoder.region_bits, 8, "region_bits"):
+        _require(encoder.region_bits in quantization.BITS and layout.can_quantize(encoder), "its codes are unknown")
     if not Path(encoder.options.get("model_dir", ".")).is_dir():  # a folder of the machine that exported
         del encoder.options["model_dir"]
     header = Header(encoder, settings=dict(manifest["settings"]))
@@ -118,16 +133,31 @@ def _read_images(view: View, export: archive.Reader, part: str, end: int) -> lis
 
 def _read_features(view: View, export: archive.Reader, part: str, sizes: dict[int, int]) -> None:
     """`sizes` holds the size of each row's bag."""
-    vectors = checks.matrix(export.array(f"{part}/vectors.npy"), "vectors.npy")
-    _require(len(vectors) == len(sizes), "the vectors do not match the images")
-    bags = boxes = None
-    if view.header.encoder.region_dimension:
-        regions = checks.matrix(export.array(f"{part}/regions.npy"), "regions.npy")
+    encoder = view.header.encoder
+    vectors = _stored_array(export, f"{part}/vectors.npy", layout.vectors(encoder), len(sizes))
+    bags = boxes = middle = None
+    if encoder.region_dimension:
+        regions = _stored_array(export, f"{part}/regions.npy", layout.regions(encoder), sum(sizes.values()))
         boxes = checks.matrix(export.array(f"{part}/boxes.npy"), "boxes.npy")
-        fits = all(sizes.values()) and len(regions) == sum(sizes.values()) and boxes.shape == (len(regions), 4)
-        _require(fits, "the regions do not match the images")
+        _require(all(sizes.values()) and boxes.shape == (len(regions), 4), "the regions do not match the images")
+        if encoder.region_bits:
+            checks.matrix(quantization.region_factors(regions), "regions.npy")
         bags = Bags(regions, offsets_of(list(sizes.values())))
-    catalog.put_features(view, list(sizes), Features(vectors, bags), boxes)
+    if encoder.middle_dimension:
+        middle = _stored_array(export, f"{part}/middle.npy", layout.middle(encoder), len(sizes))
+        with np.errstate(all="ignore"):
+            checks.matrix(layout.decoded_middle(encoder, middle), "middle.npy")
+    catalog.put_stored_features(view, list(sizes), Features(vectors, bags, middle), boxes)
+
+
+def _stored_array(export: archive.Reader, name: str, part: layout.Part, rows: int) -> NDArray[Any]:
+    """Codes are taken as they are, since quantising their values again would lose more."""
+    array = export.array(name)
+    _require(array.shape == (rows, part.width), f"the {Path(name).stem} do not match the images")
+    if part.dtype != np.uint8:
+        return checks.matrix(array, Path(name).name)
+    _require(array.dtype == np.uint8, f"{Path(name).name} does not hold codes")
+    return array
 
 
 def _record(line: dict[str, Any]) -> ImageRecord:

@@ -17,6 +17,7 @@ from mimsi_index.results import ExportReport, Progress
 from mimsi_index.store import Entry, ImageRecord
 
 ENCODER_FIELDS = ("name", "identity", "metric", "options", "text", "dimension", "region_dimension")
+LATER_ENCODER_FIELDS = ("middle_dimension", "region_bits")  # an export of version 1 lacks them
 OPAQUE_FIELDS = ("digest", "fingerprint", "scene")
 IMAGES_A_PART = 4096  # at most
 
@@ -43,7 +44,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
         keys = out.lines("keys.jsonl", ({"key": key, **vars(write)} for key, write in view.txn.keyed.items()))
         out.manifest(
             {
-                "encoder": {name: getattr(encoder, name) for name in ENCODER_FIELDS},
+                "encoder": {name: getattr(encoder, name) for name in ENCODER_FIELDS + LATER_ENCODER_FIELDS},
                 "settings": header.settings,
                 "parts": len(parts),
                 "images": header.count,
@@ -61,16 +62,18 @@ def _write_images(view: View, out: archive.Writer, folder: str, rows: Rows) -> N
     """A removed image that was judged still has its vectors."""
     txn, encoder = view.txn, view.header.encoder
     encoded = rows[txn.has_vectors(rows, encoder)] if encoder.dimension else rows[:0]
-    bags = txn.bags(encoded) if len(encoded) else None
+    stored = txn.stored_features(encoded)
+    bags = stored.bags
     sizes = dict(zip(encoded.tolist(), [0] * len(encoded) if bags is None else bags.sizes.tolist(), strict=True))
     images = zip(rows.tolist(), txn.records(rows.tolist()), view.live[rows].tolist(), strict=True)
     lines = (_image(row, record, present, sizes.get(row)) for row, record, present in images if record is not None)
     out.lines(f"{folder}/records.jsonl", lines)
     if len(encoded):
-        vectors = txn.stored_vectors(encoded)
-        out.array(f"{folder}/vectors.npy", vectors)
+        out.array(f"{folder}/vectors.npy", stored.vectors)
+        if stored.middle is not None:
+            out.array(f"{folder}/middle.npy", stored.middle)
         if bags is not None:
-            out.array(f"{folder}/regions.npy", bags.regions.astype(vectors.dtype))
+            out.array(f"{folder}/regions.npy", bags.regions)
             out.array(f"{folder}/boxes.npy", np.concatenate(txn.boxes(encoded)).astype(np.float32))
 
 
