@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
+import os
+import re
+from pathlib import Path
 from typing import Any
 
 from mimsi_index.encoders.protocol import CenteredTextEncoder, Encoder, Encoding, TextEncoder
 from mimsi_index.errors import InvalidInput
 
-__all__ = ["NAMES", "CenteredTextEncoder", "Encoder", "Encoding", "TextEncoder", "named"]
+__all__ = ["DEFAULT", "NAMES", "CenteredTextEncoder", "Encoder", "Encoding", "TextEncoder", "named"]
 
-_MODEL_OPTIONS = ("model_dir", "precision", "providers")
-_OPTIONS = {"siglip": _MODEL_OPTIONS, "dinov2": _MODEL_OPTIONS, "classic": ("features",)}
+DEFAULT = "siglip2"
+_MODEL_OPTIONS = ("model_dir", "precision", "providers", "detail")
+_OPTIONS = dict.fromkeys(("siglip2", "siglip", "dinov2"), _MODEL_OPTIONS) | {"classic": ("features",)}
+_FOLDER_OPTIONS = (*_MODEL_OPTIONS, "revision")
+_HUB_OPTIONS = ("precision", "providers", "detail", "revision")
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 NAMES = tuple(_OPTIONS)
 
 
-def named(name: str, **options: Any) -> Encoder:
-    """The built-in encoder of that name. Its model is loaded when it is first used."""
-    if name not in NAMES:
-        raise InvalidInput(f"There is no encoder called {name!r}. Choose one of {', '.join(NAMES)}.")
+def named(name: str | os.PathLike[str], **options: Any) -> Encoder:
+    """A built-in encoder, or that of a checkpoint in a folder or on the Hugging Face hub.
+
+    Its model is loaded when it is first used.
+    """
+    name = full_name(name)
+    known = _OPTIONS.get(name, _FOLDER_OPTIONS if Path(name).is_absolute() else _HUB_OPTIONS)
     for option in options:
-        if option not in _OPTIONS[name]:
-            raise InvalidInput(f"The {name} encoder has no option {option!r}. It takes {', '.join(_OPTIONS[name])}.")
+        if option not in known:
+            raise InvalidInput(f"The {name} encoder has no option {option!r}. It takes {', '.join(known)}.")
     if name == "classic":
         from .classic import ClassicEncoder
 
         return ClassicEncoder(**options)
-    from .pretrained import Dinov2Encoder, SiglipEncoder
+    from .pretrained import create
 
-    return SiglipEncoder(**options) if name == "siglip" else Dinov2Encoder(**options)
+    return create(name, **options)
+
+
+def full_name(name: str | os.PathLike[str]) -> str:
+    """A built-in or hub name as it is, or a folder's absolute path. A folder that exists comes before the hub."""
+    if name in NAMES:
+        return str(name)
+    path = Path(name).expanduser()
+    if isinstance(name, os.PathLike) or path.is_absolute() or (name and path.is_dir()):
+        return str(path.resolve())
+    if not _HUB_NAME.fullmatch(name):
+        raise InvalidInput(
+            f"There is no encoder or folder called {name!r}. Choose one of {', '.join(NAMES)}, "
+            "or a model on the Hugging Face hub, such as facebook/dinov2-base."
+        )
+    return name

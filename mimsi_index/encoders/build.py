@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,27 +9,41 @@ from pathlib import Path
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Vector, unit
-from mimsi_index.encoders import graph, patches, samples, smoothing, weights
+from mimsi_index.encoders import graph, patches, samples, smoothing, text, tokenizing, weights
+from mimsi_index.encoders.architecture import Architecture
 from mimsi_index.encoders.cache import POOL, PROBE, TOWER
 from mimsi_index.encoders.nodes import Graph
 from mimsi_index.encoders.runtime import Session, saturates
-from mimsi_index.encoders.sources import TOKENIZER, WEIGHTS
-from mimsi_index.encoders.text import EMBEDDINGS, EVERYDAY_WORDS, NEUTRAL, Words
+from mimsi_index.encoders.sources import TOKENIZER
 
 
-def part(name: str, published: Mapping[str, Path], folder: Path, *, int8: bool) -> None:
-    """Fill the folder with "siglip-image", "siglip-text" or "dinov2-image"."""
-    checkpoint = weights.Checkpoint(published[WEIGHTS])
-    (folder / PROBE).write_bytes(graph.probe_model())
-    if name == "siglip-text":
-        shutil.copyfile(published[TOKENIZER], folder / TOKENIZER)
-        _text_tower(checkpoint, folder, int8)
-        np.save(folder / NEUTRAL, _neutral_text(folder))
-    elif name == "siglip-image":
-        _image_tower(weights.siglip_image(checkpoint), patches.SIGLIP, folder, int8)
-        (folder / POOL).write_bytes(graph.pool_model(Graph(folder / "pool.weights"), weights.siglip_pool(checkpoint)))
-    else:
-        _image_tower(weights.dinov2_image(checkpoint), patches.DINOV2, folder, int8)
+def image_part(model: Architecture, published: Mapping[str, Path], folder: Path, precision: str, version: int) -> None:
+    checkpoint, framing = _begin(published, folder), model.framing
+    tower = weights.image_tower(checkpoint, model)
+    if precision == "int8":
+        inputs = (patches.rows(framing, picture, patches.frame(framing, picture)) for picture in samples.pictures())
+        tower = smoothed(tower, inputs)
+    nodes = Graph(folder / "tower.weights", precision)
+    content = graph.token_model(nodes, tower) if version == 1 else graph.image_model(nodes, tower, framing.leading)
+    (folder / TOWER).write_bytes(content)
+    nodes, shape = Graph(folder / "pool.weights"), model.image
+    if model.family == "siglip":
+        (folder / POOL).write_bytes(graph.pool_model(nodes, weights.siglip_pool(checkpoint, shape), shape))
+    elif model.family == "clip":
+        (folder / POOL).write_bytes(graph.class_pool_model(nodes, weights.clip_pool(checkpoint, shape), shape))
+
+
+def text_part(model: Architecture, published: Mapping[str, Path], folder: Path, precision: str) -> None:
+    assert model.reading is not None
+    checkpoint = _begin(published, folder)
+    tokenizing.prepare(published[TOKENIZER], folder)
+    text.save_table(folder, weights.words(checkpoint).astype(np.float32 if precision == "fp32" else np.float16))
+    words, tower = text.Words(folder, model.reading), weights.text_tower(checkpoint, model)
+    if precision == "int8":
+        tower = smoothed(tower, map(words.rows, samples.TEXTS))
+    head = weights.text_head(checkpoint, model)
+    (folder / TOWER).write_bytes(graph.text_model(Graph(folder / "tower.weights", precision), tower, head))
+    np.save(folder / text.NEUTRAL, _neutral_text(folder, words))
 
 
 def smoothed(tower: weights.Tower, inputs: Iterable[Matrix]) -> weights.Tower:
@@ -49,20 +62,11 @@ def smoothed(tower: weights.Tower, inputs: Iterable[Matrix]) -> weights.Tower:
     return replace(tower, blocks=blocks())
 
 
-def _image_tower(tower: weights.Tower, layout: patches.Patches, folder: Path, int8: bool) -> None:
-    if int8:
-        tower = smoothed(tower, map(layout.rows, samples.pictures()))
-    (folder / TOWER).write_bytes(graph.image_model(Graph(folder / "tower.weights", int8=int8), tower))
+def _begin(published: Mapping[str, Path], folder: Path) -> weights.Checkpoint:
+    (folder / PROBE).write_bytes(graph.probe_model())
+    return weights.Checkpoint([path for name, path in published.items() if name != TOKENIZER])
 
 
-def _text_tower(checkpoint: weights.Checkpoint, folder: Path, int8: bool) -> None:
-    np.save(folder / EMBEDDINGS, weights.siglip_words(checkpoint).astype(np.float16 if int8 else np.float32))
-    tower, head = weights.siglip_text(checkpoint), weights.siglip_head(checkpoint)
-    if int8:
-        tower = smoothed(tower, map(Words(folder).rows, samples.TEXTS))
-    (folder / TOWER).write_bytes(graph.text_model(Graph(folder / "tower.weights", int8=int8), tower, head))
-
-
-def _neutral_text(folder: Path) -> Vector:
-    words, tower = Words(folder), Session(folder / TOWER, prepack=False, unsigned=saturates(folder / PROBE))
-    return unit(np.concatenate([tower(rows=words.rows(word))[0] for word in EVERYDAY_WORDS.split()])).mean(axis=0)
+def _neutral_text(folder: Path, words: text.Words) -> Vector:
+    tower = Session(folder / TOWER, prepack=False, unsigned=saturates(folder / PROBE))
+    return unit(np.concatenate([tower(rows=words.rows(word))[0] for word in text.EVERYDAY_WORDS.split()])).mean(axis=0)

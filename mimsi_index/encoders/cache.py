@@ -7,6 +7,7 @@ import os
 import shutil
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ from xxhash import xxh3_128
 from mimsi_index.errors import ModelUnavailable
 
 TOWER, POOL, PROBE = "tower.onnx", "pool.onnx", "probe.onnx"
+CHECKED_BY_READER = ".rows"  # the suffix of a large file, of which the checksum covers only the size and the start
 _CHECKSUM = "checksum"
 
 T = TypeVar("T")
@@ -48,9 +50,13 @@ def shared(key: Hashable, load: Callable[[], T]) -> T:
     return attempt.result()
 
 
+def models_folder() -> Path:
+    return Path(os.environ.get("MIMSI_CACHE") or user_cache_path("mimsi-index")).expanduser() / "models"
+
+
 def built(model: str, part: str, builders: Mapping[str, Builder]) -> Path:
     """The sound folder of one part of a model. If that needs building, so are all the parts that do."""
-    folder = Path(os.environ.get("MIMSI_CACHE") or user_cache_path("mimsi-index")).expanduser() / "models" / model
+    folder = models_folder() / model
     if _is_sound(folder / part):
         return folder / part
     from filelock import FileLock
@@ -69,9 +75,17 @@ def built(model: str, part: str, builders: Mapping[str, Builder]) -> Path:
     return folder / part
 
 
+def discarded(folder: Path) -> ModelUnavailable:
+    """Have a part that was found damaged built again at its next use. Returns the error to raise."""
+    with suppress(OSError):
+        (folder / _CHECKSUM).unlink()
+    _loaded.clear()
+    return ModelUnavailable(f"The built model in {folder} is damaged; try again, which builds it anew.")
+
+
 def _build(folder: Path, builder: Builder) -> None:
     """Nothing is synced: after a power cut the checksum fails, and the part is built again."""
-    partial = folder.with_suffix(".partial")
+    partial = folder.with_name(f"{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir()
     try:
@@ -95,5 +109,5 @@ def _checksum(folder: Path) -> bytes:
     digest = xxh3_128()
     for path in sorted(folder.glob("[!.]*.*")):
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            digest.update(content)
+            digest.update(b"%d %b" % (len(content), content[:4096]) if path.suffix == CHECKED_BY_READER else content)
     return digest.hexdigest().encode()

@@ -24,7 +24,22 @@ _SECONDS_BETWEEN_REPORTS = 5
 
 
 def download(repository: str, revision: str, name: str) -> Path:
-    """The file in the hub's cache. One that is there already costs no request."""
+    """The file in the hub's cache. One that is there already under a commit's hash costs no request."""
+    report = _fetched(repository, revision, name)
+    if "path" not in report:
+        raise _unavailable(repository, report["error"])
+    return Path(report["path"])
+
+
+def download_if_present(repository: str, revision: str, name: str) -> Path | None:
+    """As `download`, but None if the hub says that the repository has no such file."""
+    report = _fetched(repository, revision, name)
+    if "path" not in report and not report.get("absent"):
+        raise _unavailable(repository, report["error"])
+    return Path(report["path"]) if "path" in report else None
+
+
+def _fetched(repository: str, revision: str, name: str) -> dict[str, Any]:
     python = os.fsdecode(get_executable() or "")
     if not Path(python).name.lower().startswith("python"):  # it would start a second copy of the host's application
         raise _unavailable(repository, "this program has no Python interpreter to download it with")
@@ -33,7 +48,7 @@ def download(repository: str, revision: str, name: str) -> Path:
         "TQDM_POSITION": "-1",  # how the hub client is told to keep a progress bar without a terminal
         "PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path))),
     }
-    report = {"error": "the download was stopped"}
+    report: dict[str, Any] = {"error": "the download was stopped"}
     with subprocess.Popen(
         [python, "-P", "-m", __name__, repository, revision, name],
         env=environment,
@@ -49,9 +64,7 @@ def download(repository: str, revision: str, name: str) -> Path:
         except BaseException:
             child.kill()
             raise
-    if "path" not in report:
-        raise _unavailable(repository, report["error"])
-    return Path(report["path"])
+    return report
 
 
 def _unavailable(repository: str, reason: str) -> ModelUnavailable:
@@ -79,7 +92,8 @@ def _child(repository: str, revision: str, name: str) -> None:
         _report(path=hf_hub_download(repository, name, revision=revision, token=False))
     except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
         cause = error.__cause__ or error
-        _report(error=(str(cause).strip() or type(cause).__name__).splitlines()[0].split(". ")[0].rstrip("."))
+        reason = (str(cause).strip() or type(cause).__name__).splitlines()[0].split(". ")[0].rstrip(".")
+        _report(error=reason, absent=getattr(getattr(cause, "response", None), "status_code", None) in (403, 404))
 
 
 def _report(**news: Any) -> None:

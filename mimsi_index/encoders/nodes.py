@@ -22,9 +22,9 @@ class Graph:
     With `weights`, large constants go to that file as they come, so a model is never in memory as a whole.
     """
 
-    def __init__(self, weights: Path | None = None, *, int8: bool = False) -> None:
+    def __init__(self, weights: Path | None = None, precision: str = "fp32") -> None:
         self._weights = weights
-        self._int8 = int8
+        self.precision = precision
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
         self.linear_inputs: list[str] = []
@@ -38,17 +38,27 @@ class Graph:
     def node(self, kind: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
         return self.nodes(kind, inputs, 1, **attributes)[0]
 
-    def norm(self, x: str, layer: Affine) -> str:
-        return self.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=1e-6)
+    def norm(self, x: str, layer: Affine, epsilon: float) -> str:
+        return self.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=epsilon)
 
     def linear(self, x: str, layer: Affine) -> str:
         """In int8, the weights have a scale a column and the input takes one scale from its own range."""
         self.linear_inputs.append(x)
-        if not self._int8:
+        if self.precision == "fp32":
             return self.node("Add", self.node("MatMul", x, layer.weight), layer.bias)
+        if self.precision == "fp16":
+            product = self.node("MatMul", self.narrowed(x), layer.weight.astype(np.float16))
+            return self.node("Add", self.widened(product), layer.bias)
         scales = np.maximum(np.abs(layer.weight).max(axis=0), 1e-12) / 127
         codes = np.rint(layer.weight / scales).astype(np.int8)
         return self.node("DynamicQuantizeMatMul", x, codes, scales, "", layer.bias, domain=FUSED)
+
+    def narrowed(self, x: str) -> str:
+        """In fp16, only products are that narrow: sums and norms would overflow."""
+        return self.node("Cast", x, to=TensorProto.FLOAT16) if self.precision == "fp16" else x
+
+    def widened(self, x: str) -> str:
+        return self.node("Cast", x, to=TensorProto.FLOAT) if self.precision == "fp16" else x
 
     def model(self, inputs: Shapes, outputs: list[str]) -> bytes:
         """The content of an .onnx file, which belongs in the folder of `weights`."""

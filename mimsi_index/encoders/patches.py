@@ -2,52 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from PIL import Image
 
 from mimsi_index.arrays import Matrix
+from mimsi_index.encoders.architecture import Framing
 from mimsi_index.errors import InvalidInput
 
-SIDE = 224
+Box = tuple[float, float, float, float]
 
 
-@dataclass(frozen=True)
-class Patches:
-    """`grid` patches a side, after `leading` rows of zeros for tokens that are no patch.
-
-    With `shorter_side`, the model sees the middle of the picture scaled to that size; without, all of it, squeezed.
-    """
-
-    grid: int
-    leading: int = 0
-    shorter_side: int | None = None
-
-    def frame(self, width: int, height: int) -> tuple[float, float, float, float]:
-        """The box of a picture of this size that the model sees."""
-        if self.shorter_side is None:
-            return 0.0, 0.0, 1.0, 1.0
-        wide, high = (self.shorter_side * side // min(width, height) for side in (width, height))
-        left, top = (wide - SIDE) // 2, (high - SIDE) // 2
-        return left / wide, top / high, (left + SIDE) / wide, (top + SIDE) / high
-
-    def square(self, image: Image.Image) -> Image.Image:
-        """The frame, at the model's size."""
-        if not isinstance(image, Image.Image) or image.mode != "RGB":
-            raise InvalidInput("encode takes a Pillow image in the mode RGB. To encode a file, add it to an index.")
-        left, top, right, bottom = self.frame(*image.size)
-        box = (left * image.width, top * image.height, right * image.width, bottom * image.height)
-        return image.resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
-
-    def rows(self, square: Image.Image) -> Matrix:
-        """(1, leading + grid * grid, bytes of a patch), in reading order."""
-        side = SIDE // self.grid
-        patches = np.asarray(square).reshape(self.grid, side, self.grid, side * 3).transpose(0, 2, 1, 3)
-        rows = np.zeros((1, self.leading + self.grid**2, side * side * 3), np.float32)
-        rows[0, self.leading :] = patches.reshape(self.grid**2, -1)
-        return rows
+def frame(framing: Framing, image: Image.Image) -> Box:
+    """The box of the picture that the model sees, in fractions."""
+    if not isinstance(image, Image.Image) or image.mode != "RGB":
+        raise InvalidInput("encode takes a Pillow image in the mode RGB. To encode a file, add it to an index.")
+    if framing.shorter_side is None:
+        return 0.0, 0.0, 1.0, 1.0
+    wide, high = (framing.shorter_side * side // min(image.size) for side in image.size)
+    left, top = (wide - framing.side) // 2, (high - framing.side) // 2
+    return left / wide, top / high, (left + framing.side) / wide, (top + framing.side) / high
 
 
-SIGLIP = Patches(grid=14)
-DINOV2 = Patches(grid=16, leading=1, shorter_side=256)
+def crops(count: int) -> list[Box]:
+    """`count` boxes a side that cover a picture. Neighbours overlap by a fifth, so a small thing is whole in one."""
+    size = 1 / (0.8 * count + 0.2)
+    starts = np.linspace(0, 1 - size, count).tolist()
+    return [(left, top, min(left + size, 1), min(top + size, 1)) for top in starts for left in starts]
+
+
+def rows(framing: Framing, image: Image.Image, box: Box) -> Matrix:
+    """A box of the picture at the model's size; (1, leading + grid * grid, bytes of a patch), in reading order."""
+    left, top, right, bottom = box
+    pixels = (left * image.width, top * image.height, right * image.width, bottom * image.height)
+    square = image.resize((framing.side, framing.side), framing.resampling, pixels)
+    grid, side = framing.grid, framing.patch
+    covered = np.asarray(square)[: grid * side, : grid * side]  # 384 pixels hold 27 patches of 14, and some more
+    patches = covered.reshape(grid, side, grid, side * 3).transpose(0, 2, 1, 3)
+    result = np.zeros((1, framing.leading + grid**2, side * side * 3), np.float32)
+    result[0, framing.leading :] = patches.reshape(grid**2, -1)
+    return result

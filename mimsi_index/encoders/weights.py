@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
+import ml_dtypes  # noqa: F401  (it teaches numpy bfloat16, in which fine-tuned weights are often saved)
 import numpy as np
-from safetensors import safe_open
+from PIL import Image
+from safetensors import SafetensorError, safe_open
 
 from mimsi_index.arrays import Matrix, Vector
+from mimsi_index.encoders.architecture import Architecture, Framing, Shape
+from mimsi_index.errors import ModelUnavailable
 
-LAYERS = 12
-HEAD_WIDTH = 64
-DINOV2_GRID = 16
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_PREFIXES = ("vision_model.", "dinov2.", "dinov2_with_registers.")  # a tower has one only inside a larger model
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Affine:
 
 @dataclass(frozen=True)
 class Block:
-    """x += out(attention(qkv(norm1(x)))); x += down(gelu(up(norm2(x))) * hidden_gain)."""
+    """x += out(attention(qkv(norm1(x)))); x += down(activation(up(norm2(x))) * hidden_gain)."""
 
     norm1: Affine
     qkv: Affine
@@ -44,14 +44,16 @@ class Tower:
     """Takes one row a token, adds `positions`, and runs the blocks and the last norm.
 
     An image tower first multiplies its rows, which hold bytes of pixels, by `projection`. A checkpoint's blocks
-    are read as they are asked for, and only once.
+    are read as they are asked for, and only once. In a `causal` tower, a token sees only those before it.
     """
 
+    shape: Shape
     projection: Matrix | None
     positions: Matrix
     blocks: Iterable[Block]
-    norm: Affine
-    gelu: Literal["tanh", "erf"]
+    norm: Affine | None
+    first_norm: Affine | None = None
+    causal: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,75 +68,126 @@ class AttentionPool:
     down: Affine
 
 
-class Checkpoint:
-    """A safetensors file, read one tensor at a time."""
+@dataclass(frozen=True)
+class ClassPool:
+    """CLIP's image head, taken to begin at the last block, in which the class token attends to the others."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    block: Block
+    norm: Affine
+    projection: Affine | None
+
+
+class Checkpoint:
+    """One or more safetensors files, read one tensor at a time. Names leave out the image tower's prefix."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._first = paths[0]
+        self._places: dict[str, tuple[Path, str]] = {}
+        for path in paths:
+            try:
+                with safe_open(path, "np") as file:
+                    names = file.keys()
+            except SafetensorError as error:
+                raise ModelUnavailable(f"{path} is damaged ({error}); download or save it again.") from None
+            for name in names:
+                prefix = next((prefix for prefix in _PREFIXES if name.startswith(prefix)), "")
+                self._places[name.removeprefix(prefix)] = path, name
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._places
 
     def __getitem__(self, name: str) -> Matrix:
-        with safe_open(self._path, "np") as file:  # held open, every page read would count as this process's memory
-            return file.get_tensor(name)
+        if name not in self._places:
+            raise ModelUnavailable(f"{self._first} has no tensor {name}, which its config.json calls for.")
+        path, stored_name = self._places[name]
+        with safe_open(path, "np") as file:  # held open, every page read would count as this process's memory
+            return file.get_tensor(stored_name).astype(np.float32, copy=False)
 
     def affine(self, *names: str, gain: Vector | float = 1.0) -> Affine:
         """The named layers side by side, their outputs multiplied by `gain`."""
         weight = np.concatenate([self[f"{name}.weight"] for name in names]).T
+        if f"{names[0]}.bias" not in self:
+            return Affine(weight * gain, np.zeros(weight.shape[-1], np.float32))
         return Affine(weight * gain, np.concatenate([self[f"{name}.bias"] for name in names]) * gain)
 
 
-def siglip_image(checkpoint: Checkpoint) -> Tower:
-    embeddings = "vision_model.embeddings"
-    patches = _patch_layer(checkpoint, f"{embeddings}.patch_embedding", (0.5,) * 3, (0.5,) * 3)
-    positions = checkpoint[f"{embeddings}.position_embedding.weight"] + patches.bias
-    blocks = _siglip_blocks(checkpoint, "vision_model")
-    return Tower(patches.weight, positions, blocks, checkpoint.affine("vision_model.post_layernorm"), "tanh")
+def image_tower(checkpoint: Checkpoint, model: Architecture) -> Tower:
+    """A token that is no patch has a row of zeros as its input. CLIP's tower stops before its last block."""
+    read = {"siglip": _siglip_image, "clip": _clip_image, "dinov2": _dinov2_image}[model.family]
+    return read(checkpoint, model.image, model.framing)
 
 
-def siglip_text(checkpoint: Checkpoint) -> Tower:
+def text_tower(checkpoint: Checkpoint, model: Architecture) -> Tower:
+    assert model.text is not None
     positions = checkpoint["text_model.embeddings.position_embedding.weight"]
-    blocks = _siglip_blocks(checkpoint, "text_model")
-    return Tower(None, positions, blocks, checkpoint.affine("text_model.final_layer_norm"), "tanh")
+    blocks = _blocks(checkpoint, "text_model.", range(model.text.layers))
+    norm = checkpoint.affine("text_model.final_layer_norm")
+    return Tower(model.text, None, positions, blocks, norm, causal=model.family == "clip")
 
 
-def siglip_words(checkpoint: Checkpoint) -> Matrix:
+def words(checkpoint: Checkpoint) -> Matrix:
     return checkpoint["text_model.embeddings.token_embedding.weight"]
 
 
-def siglip_head(checkpoint: Checkpoint) -> Affine:
-    return checkpoint.affine("text_model.head")
+def text_head(checkpoint: Checkpoint, model: Architecture) -> Affine:
+    return checkpoint.affine("text_projection" if model.family == "clip" else "text_model.head")
 
 
-def siglip_pool(checkpoint: Checkpoint) -> AttentionPool:
-    head = "vision_model.head"
-    to_query, to_key, to_value = np.split(checkpoint[f"{head}.attention.in_proj_weight"], 3)
-    query_bias, _, value_bias = np.split(checkpoint[f"{head}.attention.in_proj_bias"], 3)  # softmax ignores the keys'
-    query = (to_query @ checkpoint[f"{head}.probe"].ravel() + query_bias) / HEAD_WIDTH**0.5
-    keys = (query[:, None] * to_key).reshape(-1, HEAD_WIDTH, len(query)).sum(axis=1).T
-    layers = (checkpoint.affine(f"{head}.{name}") for name in ("attention.out_proj", "layernorm", "mlp.fc1", "mlp.fc2"))
+def siglip_pool(checkpoint: Checkpoint, shape: Shape) -> AttentionPool:
+    to_query, to_key, to_value = np.split(checkpoint["head.attention.in_proj_weight"], 3)
+    query_bias, _, value_bias = np.split(checkpoint["head.attention.in_proj_bias"], 3)  # softmax ignores the keys'
+    query = (to_query @ checkpoint["head.probe"].ravel() + query_bias) / (shape.width // shape.heads) ** 0.5
+    keys = (query[:, None] * to_key).reshape(shape.heads, -1, len(query)).sum(axis=1).T
+    layers = (checkpoint.affine(f"head.{name}") for name in ("attention.out_proj", "layernorm", "mlp.fc1", "mlp.fc2"))
     return AttentionPool(keys, Affine(to_value.T, value_bias), *layers)
 
 
-def dinov2_image(checkpoint: Checkpoint) -> Tower:
-    """The class token is row 0, and its input is all zeros."""
-    patches = _patch_layer(checkpoint, "embeddings.patch_embeddings.projection", _IMAGENET_MEAN, _IMAGENET_DEVIATION)
+def clip_pool(checkpoint: Checkpoint, shape: Shape) -> ClassPool:
+    (block,) = _blocks(checkpoint, "", [shape.layers - 1])
+    projection = checkpoint.affine("visual_projection") if "visual_projection.weight" in checkpoint else None
+    return ClassPool(block, checkpoint.affine("post_layernorm"), projection)
+
+
+def _siglip_image(checkpoint: Checkpoint, shape: Shape, framing: Framing) -> Tower:
+    patches = _patch_layer(checkpoint, "embeddings.patch_embedding", framing)
+    positions = checkpoint["embeddings.position_embedding.weight"] + patches.bias
+    blocks = _blocks(checkpoint, "", range(shape.layers))
+    return Tower(shape, patches.weight, positions, blocks, checkpoint.affine("post_layernorm"))
+
+
+def _clip_image(checkpoint: Checkpoint, shape: Shape, framing: Framing) -> Tower:
+    patches = _patch_layer(checkpoint, "embeddings.patch_embedding", framing)
+    trained = checkpoint["embeddings.position_embedding.weight"]
+    positions = np.concatenate([trained[:1] + checkpoint["embeddings.class_embedding"], trained[1:] + patches.bias])
+    blocks = _blocks(checkpoint, "", range(shape.layers - 1))
+    return Tower(shape, patches.weight, positions, blocks, None, checkpoint.affine("pre_layrnorm"))  # sic
+
+
+def _dinov2_image(checkpoint: Checkpoint, shape: Shape, framing: Framing) -> Tower:
+    patches = _patch_layer(checkpoint, "embeddings.patch_embeddings.projection", framing)
     trained = checkpoint["embeddings.position_embeddings"][0]
-    class_token = checkpoint["embeddings.cls_token"][0] + trained[0]
-    positions = np.concatenate([class_token, _resampled(trained[1:], DINOV2_GRID) + patches.bias])
+    leading = [checkpoint["embeddings.cls_token"][0] + trained[0]]
+    if has_registers := "embeddings.register_tokens" in checkpoint:
+        leading.append(checkpoint["embeddings.register_tokens"][0])
+    resampled = _resampled(trained[1:], framing.grid, antialias=has_registers)
+    up, down = ("weights_in", "weights_out") if shape.activation == "swiglu" else ("fc1", "fc2")
     blocks = (
         Block(
             checkpoint.affine(f"{layer}.norm1"),
             checkpoint.affine(*(f"{layer}.attention.attention.{part}" for part in ("query", "key", "value"))),
             checkpoint.affine(f"{layer}.attention.output.dense", gain=checkpoint[f"{layer}.layer_scale1.lambda1"]),
             checkpoint.affine(f"{layer}.norm2"),
-            checkpoint.affine(f"{layer}.mlp.fc1"),
-            checkpoint.affine(f"{layer}.mlp.fc2", gain=checkpoint[f"{layer}.layer_scale2.lambda1"]),
+            checkpoint.affine(f"{layer}.mlp.{up}"),
+            checkpoint.affine(f"{layer}.mlp.{down}", gain=checkpoint[f"{layer}.layer_scale2.lambda1"]),
         )
-        for layer in (f"encoder.layer.{number}" for number in range(LAYERS))
+        for layer in (f"encoder.layer.{number}" for number in range(shape.layers))
     )
-    return Tower(patches.weight, positions, blocks, checkpoint.affine("layernorm"), "erf")
+    positions = np.concatenate([*leading, resampled + patches.bias])
+    return Tower(shape, patches.weight, positions, blocks, checkpoint.affine("layernorm"))
 
 
-def _siglip_blocks(checkpoint: Checkpoint, model: str) -> Iterator[Block]:
+def _blocks(checkpoint: Checkpoint, prefix: str, numbers: Iterable[int]) -> Iterator[Block]:
+    """SigLIP and CLIP name their blocks alike."""
     return (
         Block(
             checkpoint.affine(f"{layer}.layer_norm1"),
@@ -144,20 +197,27 @@ def _siglip_blocks(checkpoint: Checkpoint, model: str) -> Iterator[Block]:
             checkpoint.affine(f"{layer}.mlp.fc1"),
             checkpoint.affine(f"{layer}.mlp.fc2"),
         )
-        for layer in (f"{model}.encoder.layers.{number}" for number in range(LAYERS))
+        for layer in (f"{prefix}encoder.layers.{number}" for number in numbers)
     )
 
 
-def _patch_layer(checkpoint: Checkpoint, name: str, mean: tuple[float, ...], deviation: tuple[float, ...]) -> Affine:
+def _patch_layer(checkpoint: Checkpoint, name: str, framing: Framing) -> Affine:
     """The patch convolution as a matrix over (row, column, channel) bytes, with the normalisation folded in."""
-    kernel = np.divide(checkpoint[f"{name}.weight"].transpose(0, 2, 3, 1), np.array(deviation, np.float32))
-    bias = checkpoint[f"{name}.bias"] - (kernel * np.array(mean, np.float32)).sum(axis=(1, 2, 3))
+    kernel = checkpoint[f"{name}.weight"]
+    is_convolution = kernel.ndim == 4  # NaFlex has a linear layer
+    kernel = kernel.transpose(0, 2, 3, 1) if is_convolution else kernel.reshape(-1, framing.patch, framing.patch, 3)
+    kernel = np.divide(kernel, np.array(framing.deviation, np.float32))
+    bias = checkpoint[f"{name}.bias"] if f"{name}.bias" in checkpoint else np.zeros(len(kernel), np.float32)
+    bias = bias - (kernel * np.array(framing.mean, np.float32)).sum(axis=(1, 2, 3))
     return Affine(kernel.reshape(len(kernel), -1).T / 255, bias)
 
 
-def _resampled(positions: Matrix, side: int) -> Matrix:
+def _resampled(positions: Matrix, side: int, *, antialias: bool) -> Matrix:
     """A square grid of (n, d) position vectors as (side * side, d), by the reference model's bicubic rule."""
     old = round(len(positions) ** 0.5)
+    if antialias:
+        lines = Image.fromarray(np.eye(old, dtype=np.float32)).resize((old, side), Image.Resampling.BICUBIC)
+        return np.kron(np.asarray(lines), np.asarray(lines)) @ positions
     centres = (np.arange(side) + 0.5) * old / side - 0.5
     taps = np.floor(centres)[:, None] + np.arange(-1, 3)
     x = np.abs(taps - centres[:, None])

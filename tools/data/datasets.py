@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import csv
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,11 +24,14 @@ from platformdirs import user_cache_path
 from xxhash import xxh3_64_hexdigest
 
 from mimsi_index.arrays import Bags, Features, Mask, Matrix, Rows
-from mimsi_index.encoders import Encoder, Encoding, TextEncoder, named
+from mimsi_index.encoders import DEFAULT, Encoder, Encoding, TextEncoder, named
 from mimsi_index.images import decode
 
 if TYPE_CHECKING:
     from mimsi_index import Index
+
+COLLECTIONS = ("ade20k", "dogs", "grocery", "plankton", "eurosat", "corel5k")
+SINGLE_LABEL = ("dogs", "grocery", "plankton", "eurosat")
 
 
 @dataclass(frozen=True)
@@ -47,12 +51,34 @@ class Dataset:
 
 
 @dataclass(frozen=True)
-class Tagged(Dataset):
-    """Images with several keywords each, and a split into training and test images."""
+class Collection(Dataset):
+    """Images with any number of keywords each. A keyword that an image lacks is absent from it.
+
+    `concepts` are the keywords that benchmarks search for.
+    """
+
+    keywords: list[list[str]]
+    concepts: list[str]
+
+    def truth(self, words: Sequence[str] | None = None) -> Mask:
+        """(images, words): whether the image has the word. By default, the words are the concepts."""
+        words = self.concepts if words is None else words
+        return np.array([[word in keywords for word in words] for keywords in self.keywords])
+
+    def classified(self) -> Classified:
+        """The same images as classes. For the collections in `SINGLE_LABEL`."""
+        return _classified(self.name, {image: word for image, (word,) in zip(self.ids, self.keywords, strict=True)})
+
+
+@dataclass(frozen=True)
+class Tagged(Collection):
+    """A collection with a split into training and test images."""
 
     split: list[str]
-    keywords: list[list[str]]
-    words70: list[str]
+
+    @property
+    def words70(self) -> list[str]:
+        return self.concepts
 
     @property
     def train(self) -> Rows:
@@ -66,10 +92,6 @@ class Tagged(Dataset):
     def words(self) -> list[str]:
         return sorted({word for words in self.keywords for word in words})
 
-    def truth(self, words: Sequence[str]) -> Mask:
-        """(images, words): whether the image has the word."""
-        return np.array([[word in keywords for word in words] for keywords in self.keywords])
-
 
 @dataclass(frozen=True)
 class Classified(Dataset):
@@ -81,15 +103,16 @@ class Classified(Dataset):
 
 @dataclass(frozen=True)
 class Encoded:
-    """The (n, d) vectors of a data set, its bags, and a box for each row of `bags.regions`."""
+    """The (n, d) vectors of a data set, its bags, a box for each row of `bags.regions`, and its middle layers."""
 
     vectors: Matrix
     bags: Bags | None
     region_boxes: Matrix | None
+    middle: Matrix | None = None
 
     @property
     def features(self) -> Features:
-        return Features(self.vectors, self.bags)
+        return Features(self.vectors, self.bags, self.middle)
 
     @property
     def boxes(self) -> list[Matrix] | None:
@@ -98,10 +121,18 @@ class Encoded:
             return None
         return np.split(self.region_boxes, self.bags.offsets[1:-1])
 
+    def __getitem__(self, image: int) -> Encoding:
+        middle = None if self.middle is None else self.middle[image]
+        if self.bags is None:
+            return Encoding(self.vectors[image], middle=middle)
+        span = slice(*self.bags.offsets[image : image + 2])
+        boxes = None if self.region_boxes is None else self.region_boxes[span]
+        return Encoding(self.vectors[image], self.bags.regions[span], boxes, middle)
+
 
 def data_folder() -> Path:
     if "MIMSI_DATA" not in os.environ:
-        raise SystemExit("Set MIMSI_DATA to the folder that holds corel5k/, corel1k/ and eurosat/.")
+        raise SystemExit("Set MIMSI_DATA to the folder that holds the data sets: corel5k/, ade20k/ and so on.")
     return Path(os.environ["MIMSI_DATA"])
 
 
@@ -112,12 +143,36 @@ def cache_folder() -> Path:
 
 
 @cache
+def collection(name: str) -> Collection:
+    """One of `COLLECTIONS`. EuroSAT's classes are spelled as words, such as "annual crop"."""
+    if name == "corel5k":
+        return corel5k()
+    if name == "eurosat":
+        ids = eurosat().ids
+        keywords = [[re.sub("(?<=[a-z])(?=[A-Z])", " ", image.partition("/")[0]).lower()] for image in ids]
+    else:
+        rows = _labels(name)
+        ids, keywords = [row["path"] for row in rows], [list(filter(None, row["keywords"].split("|"))) for row in rows]
+    return Collection(name, ids, keywords, sorted({word for words in keywords for word in words}))
+
+
+@cache
+def ade20k_boxes() -> dict[tuple[str, str], Matrix]:
+    """For an image's id and one of its keywords, the (parts, 4) boxes around that thing, in fractions."""
+    found: dict[tuple[str, str], list[list[float]]] = {}
+    for row in _labels("ade20k", "boxes.tsv"):
+        box = [float(row[side]) for side in ("left", "top", "right", "bottom")]
+        found.setdefault((row["path"], row["keyword"]), []).append(box)
+    return {key: np.array(boxes, np.float32) for key, boxes in found.items()}
+
+
+@cache
 def corel5k() -> Tagged:
     """The 4,999 images that are in a split."""
     rows = [row for row in _labels("corel5k") if row["split"] in ("train", "test")]
     words70 = (data_folder() / "corel5k" / "words70.txt").read_text().split()
     keywords = [row["keywords"].split() for row in rows]
-    return Tagged("corel5k", [row["path"] for row in rows], [row["split"] for row in rows], keywords, words70)
+    return Tagged("corel5k", [row["path"] for row in rows], keywords, words70, [row["split"] for row in rows])
 
 
 @cache
@@ -131,7 +186,7 @@ def eurosat() -> Classified:
     return _classified("eurosat", {f"{file.parent.name}/{file.name}": file.parent.name for file in files})
 
 
-def encoded(dataset: Dataset, encoder: Encoder | str = "siglip") -> Encoded:
+def encoded(dataset: Dataset, encoder: Encoder | str = DEFAULT) -> Encoded:
     """Every image of the data set, in its order. The first call encodes them on all cores, which takes minutes."""
     model = _resolved(encoder)
     file = _encoded_file(dataset, model)
@@ -141,10 +196,10 @@ def encoded(dataset: Dataset, encoder: Encoder | str = "siglip") -> Encoded:
                 _save(file, list(pool.map(lambda path: model.encode(decode(path, model.size)), dataset.paths)))
     with np.load(file) as saved:
         bags = Bags(saved["regions"], saved["offsets"]) if "regions" in saved else None
-        return Encoded(saved["vectors"], bags, saved.get("boxes"))
+        return Encoded(saved["vectors"], bags, saved.get("boxes"), saved.get("middle"))
 
 
-def text_vectors(texts: Sequence[str], encoder: Encoder | str = "siglip") -> Matrix:
+def text_vectors(texts: Sequence[str], encoder: Encoder | str = DEFAULT) -> Matrix:
     """(len(texts), d). Only texts not seen before load the model."""
     model = _resolved(encoder)
     assert isinstance(model, TextEncoder)
@@ -158,19 +213,26 @@ def text_vectors(texts: Sequence[str], encoder: Encoder | str = "siglip") -> Mat
     return np.stack([np.load(file) for file in files])
 
 
-def fresh_index(path: Path, dataset: Dataset, encoder: Encoder | str = "siglip") -> Index:
-    """A new, open index of the data set under `dataset.ids`, filled from the cache. Text search works on it."""
+def fresh_index(path: Path, dataset: Dataset, encoder: Encoder | str = DEFAULT, rows: Rows | None = None) -> Index:
+    """A new, open index of the data set, or of some rows of it, filled from the cache. Text search works on it."""
     from mimsi_index import Index
 
     found = encoded(dataset, encoder)
-    bags = None if found.bags is None else [found.bags[image] for image in range(len(dataset))]
+    rows = np.arange(len(dataset)) if rows is None else rows
+    images = [found[row] for row in rows]
     index = Index.create(path, encoder=encoder)
-    index.add_vectors(dataset.ids, found.vectors, bags=bags, boxes=found.boxes)
+    index.add_vectors(
+        [dataset.ids[row] for row in rows],
+        found.vectors[rows],
+        bags=None if found.bags is None else [image.bag for image in images],
+        boxes=None if found.region_boxes is None else [image.boxes for image in images],
+        middle=None if found.middle is None else found.middle[rows],
+    )
     return index
 
 
-def _labels(name: str) -> list[dict[str, str]]:
-    with (data_folder() / name / "labels.tsv").open(newline="") as file:
+def _labels(name: str, table: str = "labels.tsv") -> list[dict[str, str]]:
+    with (data_folder() / name / table).open(newline="") as file:
         return list(csv.DictReader(file, delimiter="\t"))
 
 
@@ -198,6 +260,8 @@ def _save(file: Path, encodings: list[Encoding]) -> None:
         arrays |= {"regions": bags.regions, "offsets": bags.offsets}
     if encodings[0].boxes is not None:
         arrays["boxes"] = np.concatenate([encoding.boxes for encoding in encodings])
+    if encodings[0].middle is not None:
+        arrays["middle"] = np.stack([encoding.middle for encoding in encodings])
     with _replacing(file) as output:
         np.savez(output, **arrays)
 
@@ -211,6 +275,6 @@ def _replacing(file: Path) -> Iterator[BinaryIO]:
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["siglip", "dinov2"]:
-        for dataset in (corel5k(), eurosat(), corel1k()):
+    for name in sys.argv[1:] or [DEFAULT]:
+        for dataset in (*map(collection, COLLECTIONS), corel1k()):
             print(name, dataset.name, encoded(dataset, name).vectors.shape, flush=True)

@@ -13,7 +13,7 @@ from mimsi_index.store import Header, Store, folder
 
 
 def create(
-    path: str | os.PathLike[str], options: Options, encoder: str | Encoder | None, metric: str | None, exist_ok: bool
+    path: str | os.PathLike[str], options: Options, encoder: encoding.Choice | None, metric: str | None, exist_ok: bool
 ) -> Engine:
     place = _resolved(path)
     created = False
@@ -26,7 +26,7 @@ def create(
 
 
 def connect(
-    path: str | os.PathLike[str], options: Options, encoder: str | Encoder | None, metric: str | None = None
+    path: str | os.PathLike[str], options: Options, encoder: encoding.Choice | None, metric: str | None = None
 ) -> Engine:
     engine = Engine(_resolved(path), options, encoder if isinstance(encoder, Encoder) else None)
     try:
@@ -35,8 +35,9 @@ def connect(
         if metric not in (None, record.metric):
             raise InvalidInput(f"{engine.path.name} compares by {record.metric}, not by {metric}. Leave out metric=.")
         if encoder is not None:
-            remembered = record.options if encoder == record.name else {}
-            identity = encoding.describe(encoder, None, remembered | options.encoder_options).identity
+            made = encoding.expected(record, encoder, options.encoder_options)
+            identity = encoding.VECTORS if made is None else made.identity
+            engine.own_encoder = made  # a folder may have moved since the index recorded it
             if upcoming is None or identity != upcoming.identity:
                 encoding.require_same(record, identity, engine.path)
     except BaseException:

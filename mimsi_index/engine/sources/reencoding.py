@@ -34,11 +34,11 @@ class _Image:
     vector_hash: int  # of its old vector, to notice a replacement
 
 
-def reencode(engine: Engine, workers: work.Workers, wanted: str | Encoder, options: dict[str, Any]) -> ReencodeReport:
+def reencode(engine: Engine, workers: work.Workers, wanted: encoding.Choice, options: dict[str, Any]) -> ReencodeReport:
     if wanted == encoding.VECTORS:
         raise InvalidInput('"vectors" encodes nothing. Create a new index for your own vectors, and import the labels.')
     target = encoding.describe(wanted, None, options)
-    own = None if isinstance(wanted, str) else wanted
+    own = wanted if isinstance(wanted, Encoder) else None
     encoder = encoding.resolve(target, own, options, engine.path)
     report = ReencodeReport()
     if not _begin(engine, target):
