@@ -33,7 +33,7 @@ class Index(Adding, Images, Searching, Overview, Teaching, Predicting, Clusterin
     def create(
         cls,
         path: str | os.PathLike[str],
-        encoder: str | Encoder | None = None,
+        encoder: str | os.PathLike[str] | Encoder | None = None,
         *,
         metric: Metric | None = None,
         exist_ok: bool = False,
@@ -44,8 +44,9 @@ class Index(Adding, Images, Searching, Overview, Teaching, Predicting, Clusterin
     ) -> Self:
         """Make an index in a new or empty folder; with `exist_ok`, open the one that is there.
 
-        `encoder` is "siglip" (the default), "dinov2", "classic", "vectors" or an `Encoder`. `metric` is for
-        "vectors". An existing index must match whichever of the two are given. The rest is as for `open`.
+        `encoder` is "siglip2" (the default), "siglip", "dinov2", "classic", "vectors", a checkpoint's hub name or
+        folder, or an `Encoder`. `metric` is for "vectors". An existing index must match whichever of the two are
+        given. The rest is as for `open`.
         """
         options = Options(False, False, threads, timeout, loader, dict(encoder_options or {}))
         return cls(opening.create(path, options, encoder, metric, exist_ok))
@@ -55,7 +56,7 @@ class Index(Adding, Images, Searching, Overview, Teaching, Predicting, Clusterin
         cls,
         path: str | os.PathLike[str],
         *,
-        encoder: str | Encoder | None = None,
+        encoder: str | os.PathLike[str] | Encoder | None = None,
         readonly: bool = False,
         frozen: bool = False,
         threads: int | None = None,
@@ -68,7 +69,7 @@ class Index(Adding, Images, Searching, Overview, Teaching, Predicting, Clusterin
         Pass `encoder` if the index was built with your own. `frozen` reads without locks, from read-only media;
         nothing may write meanwhile. `threads` caps the cores that encoding uses. `timeout` is how many seconds a
         write waits for the lock before it raises `Busy`. `loader` gives the picture of an id that has no path.
-        `encoder_options` go to a built-in encoder: `model_dir`, `providers`, `precision`, `features`.
+        `encoder_options` are `model_dir`, `providers`, `precision`, `revision`, `detail` and `features`.
         """
         options = Options(readonly, frozen, threads, timeout, loader, dict(encoder_options or {}))
         return cls(opening.connect(path, options, encoder))

@@ -22,7 +22,7 @@ from mimsi_index.errors import InvalidInput, MimsiError, NotFound
 if TYPE_CHECKING:
     from mimsi_index import AddReport, Index
 
-_ENCODERS = click.Choice(["siglip", "dinov2", "classic"])
+_ENCODERS = "siglip2, siglip, dinov2, classic, a model's name on the Hugging Face hub, or its folder"
 _MISSING_NAMED = 10
 _CONNECT_SECONDS = 10
 _TASKS_A_DASK_THREAD = 4
@@ -47,14 +47,17 @@ def _with_encoding(callback: Callback) -> Callback:
     """Add the options of the encoder and of its workers, and pass `encoder_options` and `pool`."""
 
     @click.option("--model-dir", type=click.Path(path_type=Path), help="Read the model from here, not from the hub.")
-    @click.option("--precision", type=click.Choice(["int8", "fp32"]), help="Of siglip and dinov2.  [default: int8]")
+    @click.option("--precision", type=click.Choice(["int8", "fp16", "fp32"]), help="[default: int8; fp16 on a GPU]")
+    @click.option("--revision", metavar="NAME", help="The commit, branch or tag of a hub model.  [default: main]")
+    @click.option("--detail", type=int, metavar="N", help="Also find regions in N x N zoomed crops; 2 to 4.")
     @click.option("--provider", multiple=True, metavar="NAME", help="An onnxruntime provider, for a GPU. Repeatable.")
     @click.option("--features", metavar="SET", help="Of the classic encoder: paper1 or paper2.  [default: both]")
     @click.option("--threads", type=click.IntRange(1), metavar="N", help="Cores to encode on.  [default: all]")
     @click.option("--dask", metavar="ADDRESS", help="Encode on the dask cluster with this scheduler.")
     @functools.wraps(callback)
     def run(provider: tuple[str, ...], threads: int | None, dask: str | None, **options: Any) -> None:
-        given = {name: options.pop(name) for name in ("model_dir", "precision", "features")} | {"providers": provider}
+        names = "model_dir", "precision", "revision", "detail", "features"
+        given = {name: options.pop(name) for name in names} | {"providers": provider}
         chosen = {name: value for name, value in given.items() if value}
         if dask is None:
             callback(encoder_options=chosen, pool={"threads": threads}, **options)
@@ -76,7 +79,7 @@ def _with_encoding(callback: Callback) -> Callback:
 @click.option("--bands", type=_Numbers(int, 1, 3), metavar="R,G,B", help="A scene's bands to show, counted from 1.")
 @click.option("--nodata", type=float, metavar="VALUE", help="A scene's fill value, if its file declares none.")
 @click.option("--value-range", type=_Numbers(float, 2), metavar="LOW,HIGH", help="Black and white in deep scenes.")
-@click.option("--encoder", type=_ENCODERS, help="Of a new index.  [default: siglip]")
+@click.option("--encoder", metavar="NAME", help=f"Of a new index: {_ENCODERS}.  [default: siglip2]")
 @_with_encoding
 @click.option("--timeout", type=float, default=60, metavar="SECONDS", help="How long to wait for another writer.")
 @arguments.key_option
@@ -114,13 +117,16 @@ def add(
 
 @main.command()
 @with_index
-@click.argument("encoder", type=_ENCODERS)
+@click.argument("encoder")
 @_with_encoding
 @arguments.key_option
 def reencode(
     index: Index, out: Output, encoder: str, encoder_options: dict[str, Any], pool: dict[str, Any], key: str | None
 ) -> None:
-    """Move an index to another encoder, keeping every judgment. An interrupted run resumes."""
+    """Move an index to another encoder, keeping every judgment. An interrupted run resumes.
+
+    ENCODER is named as for `mimsi add`.
+    """
     with out.progress("Encoding") as progress:
         report = index.reencode(encoder, encoder_options=encoder_options, progress=progress, key=key, **pool)
     for name, reason in () if out.as_json else report.waiting:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from mimsi_index.results import Where
 
 _REQUIRED_ARRAYS = {"ids", "vectors"}
-_OPTIONAL_ARRAYS = {"bags", "boxes"}
+_OPTIONAL_ARRAYS = {"bags", "boxes", "middle"}
 
 _metadata_option = click.option("--metadata", multiple=True, metavar="NAME=VALUE", help="For every image. Repeatable.")
 _existing_option = click.option(
@@ -54,7 +54,7 @@ def add_vectors(
 ) -> None:
     """Add images by their vectors.
 
-    Write each file with `numpy.savez(FILE, ids=..., vectors=...)`. It may also hold `bags` and `boxes`.
+    Write each file with `numpy.savez(FILE, ids=..., vectors=...)`. It may also hold `bags`, `boxes` and `middle`.
     The files are stored one after another, and each gets a report. For a known id, the file's vector and bag
     replace the stored ones.
     """

@@ -83,7 +83,7 @@ def block_model(tower: Tower, block: Block) -> bytes:
     """(1, n, d) tokens -> those that leave the block, then the (1, n, channels) inputs of its four linear layers."""
     graph = Graph()
     after = _block(graph, "tokens", tower, block)
-    return graph.model({"tokens": [1, "n", tower.shape.width]}, [after, *graph.linear_inputs])
+    return graph.model({"tokens": [1, _length(tower), tower.shape.width]}, [after, *graph.linear_inputs])
 
 
 def probe_model() -> bytes:
@@ -94,9 +94,11 @@ def probe_model() -> bytes:
 
 
 def _input(tower: Tower, batch: int | str = 1) -> Shapes:
-    count, width = tower.positions.shape
-    columns = width if tower.projection is None else len(tower.projection)
-    return {"rows": [batch, "n" if tower.causal else count, columns]}
+    return {"rows": [batch, _length(tower), tower.shape.width if tower.projection is None else len(tower.projection)]}
+
+
+def _length(tower: Tower) -> int | str:
+    return "n" if tower.causal else len(tower.positions)
 
 
 def _states(graph: Graph, tower: Tower) -> list[str]:
