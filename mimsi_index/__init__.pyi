@@ -17,11 +17,14 @@ from .index import Index as Index
 from .results import AddReport as AddReport
 from .results import Answer as Answer
 from .results import ClassDefinition as ClassDefinition
+from .results import ClusterEstimate as ClusterEstimate
+from .results import ClusterEvaluation as ClusterEvaluation
 from .results import ClusterSetDefinition as ClusterSetDefinition
 from .results import ClusterSettings as ClusterSettings
 from .results import Concept as Concept
 from .results import ConceptDefinition as ConceptDefinition
 from .results import Definitions as Definitions
+from .results import Estimate as Estimate
 from .results import Evaluation as Evaluation
 from .results import Explanation as Explanation
 from .results import ExportReport as ExportReport
@@ -30,6 +33,7 @@ from .results import Hits as Hits
 from .results import IndexedImage as IndexedImage
 from .results import Influence as Influence
 from .results import Info as Info
+from .results import Interval as Interval
 from .results import Judgment as Judgment
 from .results import LabelReport as LabelReport
 from .results import Prototype as Prototype

@@ -8,11 +8,21 @@ from typing import TYPE_CHECKING, Literal
 
 from mimsi_index.arrays import Matrix
 from mimsi_index.engine.judgments.retries import once
-from mimsi_index.engine.queries.clusters import listing, maps, review
+from mimsi_index.engine.queries import estimates
+from mimsi_index.engine.queries.clusters import listing, maps, quality, review
 from mimsi_index.engine.snapshots.engine import Engine
-from mimsi_index.engine.teaching import classes
+from mimsi_index.engine.teaching import auditing, classes
 from mimsi_index.errors import MimsiError
-from mimsi_index.results import ClusterSettings, Hits, Judgment, Receipt, Refs, Where
+from mimsi_index.results import (
+    ClusterEstimate,
+    ClusterEvaluation,
+    ClusterSettings,
+    Hits,
+    Judgment,
+    Receipt,
+    Refs,
+    Where,
+)
 
 if TYPE_CHECKING:
     from mimsi_index.formats.raster import ClassRaster
@@ -71,9 +81,37 @@ class ClusterSet:
         """The number of images in each class."""
         return listing.counts(self._engine, self._number, where)
 
-    def review(self, name: str, k: int = 20, *, where: Where | None = None) -> Hits:
-        """The unanswered members of a class that are most in doubt, the most doubtful first."""
+    def review(self, name: str | None = None, k: int = 20, *, where: Where | None = None) -> Hits:
+        """The unanswered members of a class, or of all classes, that are most in doubt, the most doubtful first."""
         return self._shown(review.review(self._engine, self._number, name, k, where))
+
+    def audit(
+        self,
+        k: int = 50,
+        *,
+        where: Where | None = None,
+        restart: bool = False,
+        seed: int | None = None,
+        key: str | None = None,
+    ) -> Hits:
+        """k images drawn at random, as by `Index.audit`. Give each its class, or reject it from every class."""
+        request = auditing.Request(k, where, restart, seed, key)
+        return self._shown(auditing.of_cluster_set(self._engine, self._number, request))
+
+    def estimate(self, *, where: Where | None = None, confidence: float = 0.95) -> ClusterEstimate:
+        """Each class's true count and area, and the accuracy of `assign`, with intervals from the audit's answers."""
+        return estimates.of_cluster_set(self._engine, self._number, where, confidence)
+
+    def evaluate(self, *, folds: int = 5, group_by: str | None = None) -> ClusterEvaluation:
+        """The accuracy and each class's precision and recall, cross-validated as by `Index.evaluate`."""
+        return quality.evaluate(self._engine, self._number, folds, group_by)
+
+    def mistakes(self, k: int = 20) -> Hits:
+        """Up to k images that people put in a class while the other answers favour another, the most doubtful first.
+
+        `Hit.score` is the membership that the image would have in its class without its answer.
+        """
+        return self._shown(quality.mistakes(self._engine, self._number, k))
 
     def judgments(self, name: str) -> list[Judgment]:
         """The current answers for a class, oldest first. A no that follows from a yes elsewhere is `implied`."""

@@ -13,6 +13,7 @@ from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Options
 from mimsi_index.interface.adding import Adding
 from mimsi_index.interface.clustering import Clustering
+from mimsi_index.interface.estimating import Estimating
 from mimsi_index.interface.exchanging import Exchanging
 from mimsi_index.interface.images import Images
 from mimsi_index.interface.maintenance import Maintenance
@@ -23,7 +24,19 @@ from mimsi_index.interface.searching import Searching
 from mimsi_index.interface.teaching import Teaching
 
 
-class Index(Adding, Images, Searching, Overview, Teaching, Predicting, Clustering, Reviewing, Exchanging, Maintenance):
+class Index(
+    Adding,
+    Images,
+    Searching,
+    Overview,
+    Teaching,
+    Predicting,
+    Estimating,
+    Clustering,
+    Reviewing,
+    Exchanging,
+    Maintenance,
+):
     """A collection of images and what people have taught about them. Get one from `create` or `open`.
 
     Threads may share a handle, and processes an index. A call that returned is on disk.

@@ -199,7 +199,12 @@ class ClusterSettings:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Cross-validated quality of a concept. The figures are None until it has enough answers of both kinds."""
+    """The quality of a concept, or of one class of a set.
+
+    `precision`, `recall` and `average_precision` describe the collection, and are None unless something speaks for it.
+    `basis` says what does: the answers to an "audit", or answers that look like a random "sample". The `judged_`
+    figures are cross-validated on the answers, however those were chosen, once there are enough of both kinds.
+    """
 
     concept: str
     relevant: int
@@ -208,6 +213,76 @@ class Evaluation:
     recall: float | None = None
     average_precision: float | None = None
     threshold: float | None = None
+    basis: Literal["audit", "sample"] | None = None
+    judged_precision: float | None = None
+    judged_recall: float | None = None
+    judged_average_precision: float | None = None
+
+
+@dataclass(frozen=True)
+class ClusterEvaluation:
+    """The quality of a set. `accuracy` and `basis` are about the collection, as in an `Evaluation`.
+
+    `judged_confusion[predicted][true]` counts the `judged` images, whose class is known, by cross-validation.
+    """
+
+    cluster_set: str
+    judged: int
+    classes: list[Evaluation]
+    accuracy: float | None = None
+    basis: Literal["audit", "sample"] | None = None
+    judged_accuracy: float | None = None
+    judged_confusion: dict[str, dict[str, int]] | None = None
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate and its confidence interval. Without an audit it has no ends, and a share of nothing has no value."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """How many of some `images` show a concept, and how good the tags are that `tagged` of them have now.
+
+    `answers` counts the audit's answers that it rests on, and `skipped` lists the ids of the questions passed over.
+    Tiles also have an `area`, in square units of the "map" or in "pixel"s. `note` says what to do, if anything.
+    """
+
+    concept: str
+    count: Interval
+    precision: Interval
+    recall: Interval
+    area: Interval | None
+    area_unit: Literal["map", "pixel"] | None
+    images: int
+    tagged: int
+    answers: int
+    skipped: list[str]
+    confidence: float
+    note: str | None
+
+
+@dataclass(frozen=True)
+class ClusterEstimate:
+    """As an `Estimate`, for each class of a set. `confusion[assigned][true]` is an estimated number of images."""
+
+    cluster_set: str
+    counts: dict[str, Interval]
+    precision: dict[str, Interval]
+    recall: dict[str, Interval]
+    accuracy: Interval
+    confusion: dict[str, dict[str, float]]
+    areas: dict[str, Interval] | None
+    area_unit: Literal["map", "pixel"] | None
+    images: int
+    answers: int
+    skipped: list[str]
+    confidence: float
+    note: str | None
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,8 @@ FACTS = {
     "rename": lambda index, _: index.rename("red", "crimson"),
     "merge": lambda index, _: index.merge("red", "blue"),
     "delete": lambda index, _: index.delete("red"),
+    "audit": lambda index, _: index.audit("a phrase", 3),
+    "set audit": lambda index, _: index.clusters("set").audit(3),
     "create_clusters": lambda index, _: index.create_clusters("other", {"a": "0", "b": "1"}),
     "delete_clusters": lambda index, _: index.delete_clusters("set"),
     "set feedback": lambda index, _: index.clusters("set").feedback("a", "4", "5"),

@@ -31,6 +31,7 @@ _TITLES = {
     "Overview": "Topics, duplicates and outliers",
     "Teaching": "Answers and concepts",
     "Predicting": "Predictions",
+    "Estimating": "Audits and estimates",
     "Prototypes": "Prototypes",
     "Clustering": "Cluster sets",
     "Reviewing": "Building an interface",

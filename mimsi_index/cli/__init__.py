@@ -4,6 +4,7 @@ from mimsi_index.cli import (  # noqa: F401 (importing a module registers its co
     adding,
     clusters,
     concepts,
+    estimating,
     exchanging,
     images,
     maintenance,

@@ -150,13 +150,14 @@ def members(
 
 @clusters.command()
 @_with_index_and_set
-@_class_argument
+@click.argument("class_name", metavar="[CLASS]", required=False)
 @click.option("-k", type=int, default=20, show_default=True, help="How many.")
 @arguments.where_option
 @arguments.sheet_option
-def review(index: Index, out: Output, name: str, class_name: str, sheet: Path | None, **options: Any) -> None:
-    """List the members of a class that are most in doubt."""
-    out.hits(index.clusters(name).review(class_name, **options), "No member is left to review.", sheet)
+def review(index: Index, out: Output, name: str, class_name: str | None, sheet: Path | None, **options: Any) -> None:
+    """List the members of a class, or of all classes, that are most in doubt."""
+    own = index.clusters(name)
+    out.classified(own, own.review(class_name, **options), "No member is left to review.", sheet)
 
 
 @clusters.command()

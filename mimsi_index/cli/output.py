@@ -15,6 +15,7 @@ import click
 from mimsi_index.serialising import to_json
 
 if TYPE_CHECKING:
+    from mimsi_index import ClusterSet
     from mimsi_index.results import Hits, Judgment, Progress, Receipt
 
 
@@ -70,6 +71,14 @@ class Output:
             hits.save_sheet(sheet)
         rows = ((hit.id, hit.score, hit.judgment, hit.path) for hit in hits)
         self.table(hits, ("id", "score", "answer", "path"), rows, empty)
+
+    def classified(self, cluster_set: ClusterSet, hits: Hits, empty: str, sheet: Path | None = None) -> None:
+        """As `hits`, with the class of each in the table."""
+        if sheet is not None:
+            hits.save_sheet(sheet)
+        classes = cluster_set.assign([hit.id for hit in hits])
+        rows = ((hit.id, own, hit.score, hit.path) for hit, own in zip(hits, classes, strict=True))
+        self.table(hits, ("id", "class", "score", "path"), rows, empty)
 
     def receipt(self, receipt: Receipt) -> None:
         self.result(receipt, f"Receipt {receipt.id}: {described(receipt)}.")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from mimsi_index.cli import arguments
+from mimsi_index.cli.estimating import evaluation_table
 from mimsi_index.cli.output import Output
 from mimsi_index.cli.program import main, with_index
 
@@ -106,7 +106,8 @@ def mistakes(index: Index, out: Output, concept: str, k: int) -> None:
 def evaluate(index: Index, out: Output, concept: str | None, folds: int, group_by: str | None) -> None:
     """Cross-validate a concept, or every tag, on its own answers."""
     found = index.evaluate(concept, folds=folds, group_by=group_by)
-    header = "concept", "yes", "no", "precision", "recall", "AP", "threshold"
-    out.table(found, header, map(astuple, found), "No tags yet. Name a concept, or try `mimsi label`.")
-    if not out.as_json and any(own.recall is None for own in found):
+    out.table(found, *evaluation_table("concept", found), "No tags yet. Name a concept, or try `mimsi label`.")
+    if not out.as_json and any(own.judged_recall is None for own in found):
         out.remark("A concept needs at least two yes and two no answers, in different folds, to be evaluated.")
+    if not out.as_json and any(own.judged_recall is not None and own.basis is None for own in found):
+        out.remark("Figures on chosen answers do not describe the collection. For those that do, run `mimsi audit`.")

@@ -49,8 +49,9 @@ class Predicting(Handle):
         return self._shown(explanation.mistakes(self._engine, concept, k))
 
     def evaluate(self, concept: str | None = None, *, folds: int = 5, group_by: str | None = None) -> list[Evaluation]:
-        """Cross-validated precision, recall and average precision on the judged images of a concept, or of every tag.
+        """The precision, recall and average precision of a concept, or of every tag, cross-validated on its answers.
 
+        They are given for the collection only if an audit, or answers that look like a random sample, speak for it.
         With `group_by` (a metadata field, "$folder" or "$scene"), the images of a group share a fold.
         """
         return evaluation.evaluate(self._engine, concept, folds, group_by)

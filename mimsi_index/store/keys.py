@@ -24,6 +24,7 @@ class Prefix(enum.Enum):
     NAMES = b"N"  # hash of a subject's kind and name -> subject
     ENTRIES = b"E"  # (subject, receipt) -> Entry
     KEYED = b"K"  # hash of a caller's key -> KeyedWrite
+    AUDITS = b"Q"  # subject -> Audit
     VECTOR_CHANGES = b"C"  # generation -> rows whose vectors changed
     ENCODINGS = b"P"  # generation -> rows that were given vectors
     RECORD_CHANGES = b"M"  # generation -> rows whose records changed

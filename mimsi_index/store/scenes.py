@@ -69,7 +69,11 @@ class Scenes:
         return self._txn.load(SceneRecord, Prefix.SCENES, (_SCENE, key))
 
     def records(self) -> Iterator[SceneRecord]:
-        return (codec.restore(SceneRecord, record) for _, record in self._txn.scan(Prefix.SCENES, _SCENE))
+        return (record for _, record in self.items())
+
+    def items(self) -> Iterator[tuple[bytes, SceneRecord]]:
+        """Each scene after its key."""
+        return ((key, codec.restore(SceneRecord, record)) for key, record in self._txn.scan(Prefix.SCENES, _SCENE))
 
     def key_of(self, digest: bytes) -> bytes | None:
         """The scene whose file has these bytes."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from mimsi_index.arrays import Bags, Features, Links, Mask, Matrix, Rows, TextVector, as_float32, offsets_of
 from mimsi_index.store import blocks, codec, keys, layout
+from mimsi_index.store.audits import Audit
 from mimsi_index.store.keys import FIRST_LEARNED, Column, Prefix
 from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, KeyedWrite, LogRecord, Subject
 from mimsi_index.store.tables import Bitmap, Entries, Hashed, Journal, KeyValues, Learned, Lookup, Numbered, hashed
@@ -74,6 +75,11 @@ class Transaction(KeyValues):
     def keyed(self) -> Hashed[KeyedWrite]:
         """The writes that were given a key."""
         return Hashed(self, Prefix.KEYED, KeyedWrite)
+
+    @property
+    def audits(self) -> Numbered[Audit]:
+        """The design of each subject's audit."""
+        return Numbered(self, Prefix.AUDITS, Audit)
 
     @property
     def vector_changes(self) -> Journal:

@@ -123,6 +123,7 @@ def erase(view: View, subject: Subject) -> None:
     _release_name(view, subject)
     view.txn.subjects.delete(subject.number)
     view.txn.texts.delete(subject.number)
+    view.txn.audits.delete(subject.number)
     view.txn.entries.of(subject.number).clear()
     view.header.note(Change.SUBJECTS)
 

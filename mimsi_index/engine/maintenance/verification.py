@@ -91,6 +91,9 @@ def _inconsistencies(view: View) -> Iterator[str]:
         for row, found in zip(ids, txn.ids.get_many(ids.values()), strict=True):
             if found != row:
                 yield f"The id {ids[row]!r} does not lead to its image. {_RESTORE}"
+    for subject, audit in txn.audits.items():
+        if txn.subjects.get(subject) is None or not audit.is_sound(header.rows):
+            yield f"An audit does not match the images or the concepts. {_RESTORE}"
     for subject, receipt, entry in txn.entries.items():
         if txn.log.get(receipt) is None or txn.subjects.get(subject) is None:
             yield f"Receipt {receipt} or its concept is missing from the log. {_RESTORE}"

@@ -43,7 +43,11 @@ class Assignment:
 
     def outside(self, images: Features) -> Matrix:
         """The memberships of images that are not in the index."""
-        return np.minimum(clustering.memberships(self.model.outside_scores(images), self._open[None]), _ALMOST_SURE)
+        return self.unanswered(self.model.outside_scores(images))
+
+    def unanswered(self, scores: Matrix) -> Matrix:
+        """The memberships that (n, k) scores give to images without answers."""
+        return np.minimum(clustering.memberships(scores, self._open[None]), _ALMOST_SURE)
 
     def confirmed(self, rows: Rows) -> Mask:
         """Whether people have put each row in its class."""

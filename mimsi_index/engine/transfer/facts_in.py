@@ -41,6 +41,7 @@ from mimsi_index.store import (
     layout,
     quantization,
 )
+from mimsi_index.store.audits import Audit
 from mimsi_index.store.migrations import to_format_2
 from mimsi_index.store.records import CLEAR, KeyedWrite, Settings
 
@@ -84,6 +85,8 @@ def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> No
             receipts = _read_log(view, export, known)
             if manifest.get("keys"):
                 _read_keys(view, export)
+            if manifest.get("audits"):
+                _read_audits(view, export)
             view.txn.judged.set(log.judged_rows(view), True)
             subjects.replay(view, dict.fromkeys(numbers))
             _require((view.header.count, receipts) == (manifest["images"], manifest["receipts"]), "a part is missing")
@@ -194,6 +197,14 @@ def _read_keys(view: View, export: archive.Reader) -> None:
         _require(isinstance(key, bytes) and len(key) <= 64, "a key is no hash")
         _number(write.receipt or 0, view.header.receipts, "the receipt of a key")
         view.txn.keyed.put(key, write)
+
+
+def _read_audits(view: View, export: archive.Reader) -> None:
+    for line in map(archive.untagged, export.lines("audits.jsonl")):
+        number = _number(line["subject"], view.header.subjects, "a subject")
+        audit = Audit(**{name: line[name] for name in vars(Audit())})
+        _require(view.txn.subjects.get(number) is not None and audit.is_sound(view.header.rows), "an audit is unsound")
+        view.txn.audits.put(number, audit)
 
 
 def _read_log(view: View, export: archive.Reader, known: Mask) -> int:

@@ -40,6 +40,8 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
             if progress:
                 progress(int(rows[-1]) + 1, header.rows)
         out.lines("subjects.jsonl", _subjects(view))
+        audits = ({"subject": number, **vars(audit)} for number, audit in view.txn.audits.items())
+        audit_count = out.lines("audits.jsonl", audits, compress=False)
         receipts = out.lines("log.jsonl", _log(view), compress=False)
         keys = out.lines("keys.jsonl", ({"key": key, **vars(write)} for key, write in view.txn.keyed.items()))
         out.manifest(
@@ -50,6 +52,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
                 "images": header.count,
                 "receipts": receipts,
                 "keys": keys,
+                "audits": audit_count,
                 "next_image": header.rows,
                 "next_subject": header.subjects + 1,
                 "next_receipt": header.receipts + 1,

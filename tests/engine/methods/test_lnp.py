@@ -84,7 +84,7 @@ def test_alpha_is_cross_validated_with_prototypes_fitted_inside_each_fold(taught
     truth = DATA.groups[:JUDGED] == 0
     quality = [np.mean([truth[own >= score].mean() for score in own[truth]]) for own in held_out]
     assert 0 < taught.prototype("a").alpha == ALPHAS[np.argmax(quality)] < 1
-    assert taught.evaluate("a")[0].average_precision == pytest.approx(max(quality))
+    assert taught.evaluate("a")[0].judged_average_precision == pytest.approx(max(quality))
 
 
 @pytest.mark.parametrize("most_patched", [0, 256])

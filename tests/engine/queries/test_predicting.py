@@ -237,4 +237,4 @@ def test_the_commands_give_what_the_methods_do(index, collection, mimsi):
     assert [hit["id"] for hit in result("suggest", "g1")] == [hit.id for hit in index.suggest("g1")]
     assert [hit["id"] for hit in result("mistakes", "g1")] == ["i2"]
     assert result("explain", "g1", "i121")["influences"][0]["id"] == index.explain("g1", "i121").influences[0].id
-    assert result("evaluate", "g0")[0]["precision"] == index.evaluate("g0")[0].precision
+    assert result("evaluate", "g0")[0]["judged_precision"] == index.evaluate("g0")[0].judged_precision

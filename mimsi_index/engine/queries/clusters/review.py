@@ -1,4 +1,4 @@
-"""The members of a class that are most in doubt, found with bounded work."""
+"""The members of a class, or of all classes, that are most in doubt, found with bounded work."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, chunks, positions_in
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import hits
 from mimsi_index.engine.judgments import cluster_sets, votes
-from mimsi_index.engine.methods.assignment import Assignment, leading
+from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment, leading
 from mimsi_index.engine.methods.sample import SIZE, sample
 from mimsi_index.engine.queries import filters
 from mimsi_index.engine.retrieval import nearby
@@ -28,27 +28,35 @@ _SCANNED = 512  # times k: the rows to pass over in search of its last members
 
 
 @reads
-def review(view: View, number: int, name: str, k: int, where: Where | None) -> Hits:
+def review(view: View, number: int, name: str | None, k: int, where: Where | None) -> Hits:
     cluster_set, k = cluster_sets.numbered(view, number), min(checks.count(k), view.header.count)
-    column, allowed = cluster_sets.column(cluster_set, name), filters.allowed(view, where)
+    column, allowed = None if name is None else cluster_sets.column(cluster_set, name), filters.allowed(view, where)
     return hits.of_rows(view, *doubtful(view, cluster_set, column, k, allowed), where=where) if k else Hits()
 
 
-def doubtful(view: View, cluster_set: Subject, column: int, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-    """Up to k allowed members that have no answer for the class, most doubtful first, and their memberships."""
+def doubtful(view: View, cluster_set: Subject, column: int | None, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
+    """Up to k allowed images that have no answer for their class, most doubtful first, and their memberships.
+
+    They are members of one class or, without a `column`, of any.
+    """
     assignment, judged = Assignment(view, cluster_set), votes.teaching(view, cluster_set)
-    answered = judged.rows[judged.yes[:, column] | judged.no[:, column]]
     rows, shares, doubts = [NO_ROWS], [np.empty(0, np.float32)], [np.empty(0, np.float32)]
     for batch in _batches(view, allowed, judged, column, k):
         for part in filter(len, batch):
             scores = assignment.model.scores(part)
-            likely = assignment.favours(scores, column) | positions_in(judged.rows, part)[1]
-            part, scores = part[likely], scores[likely]
+            if column is not None:
+                likely = assignment.favours(scores, column) | positions_in(judged.rows, part)[1]
+                part, scores = part[likely], scores[likely]
             memberships = assignment.memberships(part, scores)
-            members = (leading(memberships)[0] == column) & ~positions_in(answered, part)[1]
-            rows.append(part[members])
-            shares.append(memberships[members, column])
-            doubts.append(assignment.model.doubts(scores[members], memberships[members], column))
+            classes, own_shares = leading(memberships)
+            places, answered = positions_in(judged.rows, part)
+            about = places[answered], classes[answered]
+            answered[answered] = judged.yes[about] | judged.no[about]
+            for own in np.unique(classes[classes != UNASSIGNED]).tolist() if column is None else [column]:
+                members = (classes == own) & ~answered
+                rows.append(part[members])
+                shares.append(own_shares[members])
+                doubts.append(assignment.model.doubts(scores[members], memberships[members], own))
         if sum(map(len, rows)) >= k:
             break
     found, doubt = np.concatenate(rows), np.concatenate(doubts)
@@ -57,7 +65,7 @@ def doubtful(view: View, cluster_set: Subject, column: int, k: int, allowed: Mas
     return found[order], np.concatenate(shares)[order]
 
 
-def _batches(view: View, allowed: Mask | None, judged: votes.Tally, column: int, k: int) -> Iterator[list[Rows]]:
+def _batches(view: View, allowed: Mask | None, judged: votes.Tally, column: int | None, k: int) -> Iterator[list[Rows]]:
     """Allowed rows to look at, each once, for as long as members are lacking.
 
     First come the sample, the newest images, and others that change with each receipt and grow with the answers,
@@ -76,7 +84,7 @@ def _batches(view: View, allowed: Mask | None, judged: votes.Tally, column: int,
     yield [sampled, *chunks(others, CHUNK)]
     remaining = mask.copy()
     remaining[sampled] = remaining[others] = False
-    examples = judged.rows[judged.yes[:, column]][:SIZE]
+    examples = NO_ROWS if column is None else judged.rows[judged.yes[:, column]][:SIZE]
     if len(examples) and remaining.any():
         near = nearby.nearest(view, view.txn.vectors(examples).mean(0), _NEAR * k, remaining)[0]
         yield list(chunks(np.sort(near), CHUNK))
