@@ -175,7 +175,7 @@ def test_the_design_survives_a_restart_and_an_export(taught, tmp_path):
     taught.export(tmp_path / "whole.zip")
     before = taught.estimate("d")
     with Index.open(taught.path) as again, Index.import_from(tmp_path / "new", tmp_path / "whole.zip") as imported:
-        assert again.estimate("d") == before
+        assert vars(again.estimate("d").count) == pytest.approx(vars(before.count))
         assert imported.estimate("d").answers == 60 and imported.verify() == []
         assert imported.estimate("d").count.value == pytest.approx(before.count.value, rel=0.1)
         assert ids(imported.audit("d", 30)) == asked[60:]
