@@ -1,0 +1,100 @@
+"""The model of one concept: its parts, their mix and the calibration. It scores any image by that image alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mimsi_index.arrays import Matrix, Vector
+from mimsi_index.learn.auto import mixing, ridge
+from mimsi_index.learn.auto.calibration import Calibration, Candidates
+from mimsi_index.learn.auto.names import Name, word_evidence
+from mimsi_index.learn.auto.parts import Answers, Parts, fit_parts
+from mimsi_index.learn.auto.space import Background, Embedding
+from mimsi_index.learn.auto.weights import Weights
+
+
+@dataclass(frozen=True)
+class Concept:
+    """`evidence = offset + sum of gains[part] * part`, in deviations of the background.
+
+    `held_out` is the (n,) evidence of each answer without it, and `background` the (b,) evidence of the background.
+    `regional` is the share of the mix that regions decide.
+    """
+
+    parts: Parts
+    gains: dict[str, float]
+    offset: float
+    held_out: Vector
+    background: Vector
+    calibration: Calibration
+    regional: float
+
+    @classmethod
+    def fit(
+        cls,
+        background: Background,
+        name: Name | None,
+        answers: Answers,
+        weights: Weights,
+        gram: ridge.Gram | None = None,
+    ) -> Concept:
+        """Needs a name or an answer. Costs O(n^3 + n b p + b r q): nothing grows with the index."""
+        parts = fit_parts(background, name, answers, gram)
+        scores = mixing.Standardised.of(parts, answers)
+        features = mixing.mixing_features(scores, parts, answers, background)
+        shares = mixing.shares(weights, scores.parts, features, bags=background.images.regions is not None)
+        shares = mixing.refitted(shares, scores.held_out, answers.relevant)
+        shares /= (shares @ scores.background).std() + np.float32(1e-2)
+        gains = shares / scores.deviations
+        evidence, held_out = shares @ scores.background, shares @ scores.held_out
+        words, meaning = (None, 0.0) if name is None else (word_evidence(name.odds), name.meaning)
+        candidates = Candidates.of(evidence, background.neighbors, held_out, answers.relevant, words, meaning)
+        return cls(
+            replace(parts, background={}, held_out={}),
+            dict(zip(scores.parts, gains.tolist(), strict=True)),
+            -float(gains @ scores.means),
+            held_out,
+            evidence,
+            candidates.calibration(weights),
+            float(shares @ [mixing.TRAITS[part].get("region", 0) for part in scores.parts] / shares.sum()),
+        )
+
+    def evidence(self, images: Embedding, odds: Matrix | None, kernels: dict[str, Matrix] | None = None) -> Vector:
+        """(m,) evidence of images with these `name_odds`. Costs O(n p + r q) an image."""
+        parts = self.parts.scores(images, odds, kernels)
+        return np.sum([self.gains[part] * scores for part, scores in parts.items()], axis=0) + np.float32(self.offset)
+
+    def scores(self, images: Embedding, odds: Matrix | None) -> Vector:
+        return self.calibration.score(self.evidence(images, odds))
+
+    def region_evidence(self, images: Embedding, odds: Matrix | None) -> Matrix:
+        """(m, r) evidence of each region. The highest is the region that decided. Needs regions."""
+        assert images.regions is not None
+        evidence = np.zeros(images.regions.shape[:2], np.float32)
+        for part, probe in self.parts.probes.items():
+            evidence += self.gains[part] * (images.regions @ probe)
+        if odds is not None and "name_region" in self.gains:
+            evidence += self.gains["name_region"] * odds[:, 1:]
+        return evidence
+
+    def influences(self, images: Embedding, answers: Answers) -> Matrix:
+        """(m, n) evidence that each answer gives each image. The name's parts and the offset are nobody's."""
+        found = np.zeros((len(images), len(answers.relevant)), np.float32)
+        yes = answers.relevant / np.float32(max(answers.relevant.sum(), 1))
+        for part, (view, _) in self.parts.directions.items():
+            found += self.gains[part] * (images.views[view] @ answers.images.views[view].T) * yes
+        kernels = ridge.kernels(images.views, self.parts.support)
+        for part, (kernel, coefficients) in self.parts.coefficients.items():
+            found += self.gains[part] * kernels[kernel] * coefficients
+        if images.regions is not None and answers.images.regions is not None:
+            for part, probe in self.parts.probes.items():
+                # A probe is shared out by how well each yes's best region matches the image's.
+                ours, theirs = (_best(regions, probe) for regions in (images.regions, answers.images.regions))
+                found += self.gains[part] * (ours @ theirs.T) * yes
+        return found
+
+
+def _best(regions: Matrix, probe: Vector) -> Matrix:
+    return regions[np.arange(len(regions)), (regions @ probe).argmax(1)]

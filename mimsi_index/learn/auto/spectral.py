@@ -1,0 +1,54 @@
+"""A spectral embedding of a sample's neighbour graph, and its Nystrom extension to any image.
+
+Products of its rows are the normalised diffusion kernel `(I - a S)^-2`, in the graph's slowest modes.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from mimsi_index.arrays import Matrix, unit
+from mimsi_index.learn.auto.whitening import TINY, nearest
+
+_NEIGHBORS = 20
+_SHARPNESS = 3
+_ONE_WAY_SHARE = 0.3  # what a link counts for when it is not returned
+_DIFFUSION = 0.9
+_MODES = 192
+
+
+def spectral_embedding(cosines: Matrix) -> Matrix:
+    """(m, q) coordinates of a sample from its (m, m) cosines. Costs O(m^2 + m q^2)."""
+    links = _links(cosines)
+    graph = np.float32(_ONE_WAY_SHARE / 2) * (links + links.T) + links.multiply(links.T).sqrt()
+    root = np.sqrt(graph.sum(axis=1))[:, None]
+    walk = csr_array(graph.multiply(1 / root).multiply(1 / root.T))
+    modes = np.random.RandomState(0).standard_normal((len(root), min(_MODES, len(root)))).astype(np.float32)
+    for _ in range(3):  # subspace iteration, with a Chebyshev filter that damps every eigenvalue below 0.43
+        previous, modes = modes, 1.4 * (walk @ modes) + 0.4 * modes
+        for _ in range(4):
+            previous, modes = modes, 2.8 * (walk @ modes) + 0.8 * modes - previous
+        modes = np.linalg.qr(modes)[0]
+    values, turn = np.linalg.eigh(modes.T @ (walk @ modes))
+    coordinates = unit(modes @ (turn / (1 - _DIFFUSION * values)))
+    return (coordinates - coordinates.mean(0)).astype(np.float32)
+
+
+def extended(coordinates: Matrix, cosines: Matrix) -> Matrix:
+    """Unit (n, q) coordinates of n images, from their (n, m) cosines to the sample. Costs O(n m).
+
+    Members of the sample go through this too. It smooths them by one more step, which helps.
+    """
+    return unit(_links(cosines) @ coordinates)
+
+
+def _links(cosines: Matrix) -> csr_array:
+    """Rows that sum to 1. The nearest counts as the second does, so a member of the sample is like any image."""
+    n, m = cosines.shape
+    columns, values = nearest(cosines, min(_NEIGHBORS, max(m // 8, 2)) + 1)
+    k = columns.shape[1]
+    gaps = np.maximum(values[:, [min(1, k - 1)]] - values, 0)
+    weights = np.exp(-_SHARPNESS * gaps / (gaps[:, -1:] + TINY))
+    weights /= weights.sum(1, keepdims=True)
+    return csr_array((weights.ravel(), columns.ravel(), np.arange(n + 1) * k), shape=(n, m))
