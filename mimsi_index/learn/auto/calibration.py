@@ -16,7 +16,7 @@ from mimsi_index.arrays import Mask, Rows, Vector
 from mimsi_index.learn.auto.probes import softmax
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
 
-EXCLUSION = 0.3  # the score from which `none_of` removes an image: a miss there costs more than a false alarm
+EXCLUSION = -0.85  # the `log_odds` from which `none_of` removes an image: a miss there costs more than a false alarm
 _STEPS = 40
 _SOFTNESS = 0.25  # in deviations of the background
 
