@@ -11,10 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import quote
 
 from pydantic import Field
 
-from mimsi_index import ClusterSet, Index, Info, LabelReport, NotFound, Receipt, ReencodeReport
+from mimsi_index import ClusterSet, Index, Info, InvalidInput, LabelReport, NotFound, Receipt, ReencodeReport
 from mimsi_index.encoders import NAMES
 from mimsi_index.results import Box, Progress, Ref, Where
 from mimsi_index.server import arguments, replies
@@ -37,6 +38,13 @@ class ImageSummary:
     scene: Path | None
     window: tuple[int, ...] | None
     version: str
+
+
+@dataclass(frozen=True)
+class FilmLink:
+    """`url` is relative to the root of the API, where `openapi.json` is."""
+
+    url: str
 
 
 @dataclass(frozen=True)
@@ -92,11 +100,29 @@ def thumbnail(served: Served, ref: Ref, side: int = 256, *, box: Box | None = No
     return served.thumbnail(ref, side, box, scene)
 
 
+def film_link(served: Served, ref: Ref) -> FilmLink:
+    """An address that plays the film of a frame for some hours, without a token. It takes range requests."""
+    return FilmLink(f"v1/{quote(served.name)}/films/{served.films.new_ticket(ref)}")
+
+
 def reencode(
     index: Index, encoder: _EncoderName, *, progress: Progress | None = None, key: str | None = None
 ) -> ReencodeReport:
     """Move the index to another built-in encoder, keeping every id and judgment. An interrupted call resumes."""
     return index.reencode(encoder, progress=progress, key=key)
+
+
+@_taking_options_of(Index.feedback)
+def feedback(index: Index, text: str | None = None, **options: Any) -> Receipt:
+    """Answer yes or no for a `concept`, for the `text` of a search or, with `like`, for an indexed example.
+
+    `clear` withdraws this user's earlier answers. `regions` gives the box that an answer is about.
+    A concept that this creates is hidden: it stays out of `annotate` and of exports.
+    """
+    concept = options.pop("concept", None)
+    if None not in (text, concept):
+        raise InvalidInput("text and concept mean the same. Give one of them.")
+    return index.feedback(concept if text is None else text, **options)
 
 
 @_taking_options_of(Index.create_clusters)

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from mimsi_index import Index, InvalidInput, MimsiError
+from mimsi_index import Index, InvalidInput, MimsiError, NotFound
 from mimsi_index.server import arguments, openapi, overview, replies
 from mimsi_index.server.access import LOOPBACK, BrowserGuard, Token, Tokens
 from mimsi_index.server.jobs import Jobs
@@ -47,8 +47,9 @@ def create_app(
         Route("/v1/{index}/clusters/{method}", functools.partial(api.call, prefix="clusters/"), methods=["POST"]),
         Route("/v1/{index}/jobs/{job}", api.job, methods=["GET", "DELETE"]),
         Route("/v1/{index}/jobs/{job}/result", api.job_result),
+        Route("/v1/{index}/films/{ticket}", api.film),
         Route("/v1", api.overview),
-        Route("/openapi.json", lambda _: replies.as_json(openapi.document())),
+        Route("/openapi.json", api.document),
     ]
     hosts = [hosts] if isinstance(hosts, str) else LOOPBACK if hosts is None and tokens is None else hosts
     return Starlette(
@@ -94,6 +95,17 @@ class _Api:
     async def job_result(self, request: Request) -> Response:
         token, served = self._admit(request)
         return self._jobs.take_result((token, served.name), request.path_params["job"])
+
+    def film(self, request: Request) -> Response:
+        if (served := self._served.get(request.path_params["index"])) is None:
+            raise NotFound("This link to a film has expired. Ask for a new one.")
+        return served.films.response(request.path_params["ticket"])
+
+    def document(self, request: Request) -> Response:
+        """It needs no token. With one, it offers that token's indexes as examples."""
+        token = self._tokens.find(request.headers)
+        names = [name for name in self._served if token is not None and token.admits(name)]
+        return replies.as_json(openapi.document(names, request.scope.get("root_path", "")))
 
     async def overview(self, request: Request) -> Response:
         return replies.as_json(overview.of(self._served.values(), self._tokens.require(request.headers), self._limits))

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, create_model
+from pydantic_core import ErrorDetails
 
 from mimsi_index import InvalidInput
 from mimsi_index.interface.images import OnExisting
@@ -73,11 +74,11 @@ _Vector = Annotated[list[float], Field(min_length=1), AfterValidator(np.array)]
 _Picture = Annotated[Picture, AfterValidator(lambda upload: upload.picture)]
 _Example = Annotated[_Vector | Ref | _Picture, Field(union_mode="left_to_right")]
 _Examples = Annotated[_Example | list[str | _Vector | _Picture] | None, Field(union_mode="left_to_right")]
-_Matrix = list[list[float]]
+_Array = list[list[float]] | list[float]
 
 # What the names in the library's annotations mean in a request.
 _TYPES = {"Ref": Ref, "Refs": Refs, "Box": Box, "Where": Where, "Metadata": Metadata, "OnExisting": OnExisting}
-_TYPES |= {"Iterable": list, "Sequence": list, "Mapping": dict, "datetime": datetime}
+_TYPES |= {"Iterable": list, "Sequence": list, "Mapping": dict, "datetime": datetime, "ArrayLike": _Array}
 
 # Parameters that take more in Python than an annotation can say.
 _PARAMETERS: dict[tuple[str, str], Any] = {
@@ -85,9 +86,6 @@ _PARAMETERS: dict[tuple[str, str], Any] = {
     ("unlike", "Any"): _Examples,
     ("image", "Any"): _Example,
     ("images", "Source | Iterable[Source]"): Upload | list[Upload],
-    ("vectors", "ArrayLike"): _Matrix | list[float],
-    ("bags", "Iterable[ArrayLike] | None"): list[_Matrix] | None,
-    ("boxes", "Iterable[ArrayLike] | None"): list[_Matrix] | None,
     ("labels", "Mapping[Any, str | Iterable[str] | Mapping[str, bool]]"): dict[str, str | list[str] | dict[str, bool]],
     ("regions", "Mapping[Ref, Box] | None"): dict[str, Box] | None,
     ("receipt", "int | Receipt | None"): int | None,
@@ -155,5 +153,11 @@ def _explained(error: ValidationError, request: type[BaseModel]) -> str:
     # A value that fits none of several types has a problem with each. Those that it came closest to tell the most.
     own = [problem for problem in problems if problem["loc"][0] == name]
     depth = max(len(problem["loc"]) for problem in own)
-    messages = dict.fromkeys(one["msg"].removeprefix("Value error, ") for one in own if len(one["loc"]) == depth)
+    messages = dict.fromkeys(_sentence(problem) for problem in own if len(problem["loc"]) == depth)
     return f"{name!r} cannot be used. {'. Or: '.join(messages)}."
+
+
+def _sentence(problem: ErrorDetails) -> str:
+    if problem["type"] == "missing" and isinstance(problem["loc"][-1], str):
+        return f"It lacks {problem['loc'][-1]!r}"
+    return problem["msg"].removeprefix("Value error, ")

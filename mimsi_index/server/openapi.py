@@ -21,7 +21,8 @@ _DESCRIPTION = (
     "Each method of the Python classes `Index` and `ClusterSet` is a POST, whose JSON body holds its arguments by name."
     " Give a write a `key`, and it can be sent again without being stored twice."
 )
-_INDEX = {
+_INDEX = {"$ref": "#/components/parameters/index"}
+_INDEX_PARAMETER = {
     "name": "index",
     "in": "path",
     "required": True,
@@ -45,8 +46,26 @@ class _WithoutTitles(GenerateJsonSchema):
         return False
 
 
+def document(indexes: list[str], root: str) -> Document:
+    """`indexes` are examples of names. `root` is the path that the application is mounted at."""
+    paths, schemas = _paths_and_schemas()
+    index = _INDEX_PARAMETER | {"examples": {name: {"value": name} for name in indexes}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "mimsi-index", "version": "1", "description": _DESCRIPTION},
+        "servers": [{"url": root or "/"}],
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "parameters": {"index": index},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
 @functools.cache
-def document() -> Document:
+def _paths_and_schemas() -> tuple[Document, Document]:
     responses = {path: operation.response for path, operation in OPERATIONS.items()}
     models = [results.model(kind.__name__, kind) for kind in (Error, Job, Overview)]
     models += [*(operation.request for operation in OPERATIONS.values()), *filter(None, responses.values())]
@@ -61,13 +80,7 @@ def document() -> Document:
         # In place, because some generators take a named schema's fields with defaults to be required.
         request, response = schemas.pop(operation.request.__name__), responses[path]
         paths[f"/v1/{{index}}/{path}"] = {"post": _method(operation, request, response and response.__name__)}
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "mimsi-index", "version": "1", "description": _DESCRIPTION},
-        "security": [{"token": []}],
-        "paths": paths,
-        "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
-    }
+    return paths, schemas
 
 
 def _method(operation: Operation, request: Document, response: str | None) -> Document:
@@ -83,6 +96,8 @@ def _method(operation: Operation, request: Document, response: str | None) -> Do
 
 def _own_paths() -> Document:
     job, fetch = [_INDEX, _JOB], "What the job's call would have answered. It can be fetched once."
+    film = _route("film", "The film behind a `film_link`.", [_INDEX, _JOB | {"name": "ticket"}], {"video/*": _FILE})
+    film["responses"]["206"] = {"description": "The range that was asked for.", "content": {"*/*": _FILE}}
     return {
         "/v1": {
             "get": _route("overview", "The indexes that the token may use, and the limits.", [], _json("Overview"))
@@ -92,6 +107,7 @@ def _own_paths() -> Document:
             "delete": _route("cancel_job", "Stop a job and drop its result. What it has stored stays.", job, None),
         },
         "/v1/{index}/jobs/{job}/result": {"get": _route("job_result", fetch, job, {"*/*": _FILE})},
+        "/v1/{index}/films/{ticket}": {"get": film | {"security": []}},
     }
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from mimsi_index import Index, IndexedImage, NotFound
 from mimsi_index.results import Box, Ref
+from mimsi_index.server.films import FilmLinks
 
 _REMEMBERED = 2000
 _REMEMBERED_SIDE = 512  # larger pictures are seldom asked for twice
@@ -23,6 +24,7 @@ class Served:
     def __init__(self, name: str, index: Index) -> None:
         self.name, self.index = name, index
         self.identity = hashlib.blake2b(os.fsencode(index.path.resolve()), digest_size=8).hexdigest()
+        self.films = FilmLinks(index)
         self._run = secrets.token_hex(16)
         # The cache lives in memory, so nothing outlasts an erasure on disk.
         self._remembered = functools.lru_cache(_REMEMBERED)(lambda _version, *arguments: self._jpeg(*arguments))
