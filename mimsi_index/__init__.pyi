@@ -42,6 +42,7 @@ from .results import ReencodeReport as ReencodeReport
 from .results import SidecarReport as SidecarReport
 from .results import TableReport as TableReport
 from .results import Tag as Tag
+from .results import Topic as Topic
 from .results import Unmatched as Unmatched
 from .results import Vote as Vote
 from .results import Votes as Votes

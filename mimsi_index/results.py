@@ -68,6 +68,17 @@ class Tag:
     cluster_set: str | None = None
 
 
+@dataclass(frozen=True)
+class Topic:
+    """A group of images that resemble each other. Its `ids` begin with the most typical."""
+
+    name: str
+    ids: list[str]
+
+    def __repr__(self) -> str:
+        return f"<Topic {self.name!r}: {len(self.ids):,} images>"
+
+
 @dataclass
 class AddReport:
     """`ids` lists every image that the call named, new or not. `updated` images got new vectors."""

@@ -2,11 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from mimsi_index.interface.handle import Handle
-from mimsi_index.results import Hits, Progress, Where
+from mimsi_index.results import Hits, Progress, Topic, Where
 
 
 class Overview(Handle):
+    def topics(
+        self, count: int | None = None, where: Where | None = None, *, words: Iterable[str] | None = None
+    ) -> list[Topic]:
+        """Sort the images into groups with distinct names, the largest first. Chooses their number unless told.
+
+        Names come from a built-in vocabulary, or from `words`. If the encoder reads no text, they are numbers.
+        """
+        from mimsi_index.engine.queries.overview import topics
+
+        return topics.topics(self._engine, count, where, words)
+
     def duplicates(
         self, where: Where | None = None, *, against: Where | None = None, progress: Progress | None = None
     ) -> list[Hits]:
@@ -19,3 +32,12 @@ class Overview(Handle):
         from mimsi_index.engine.queries.overview import duplicates
 
         return [self._shown(group) for group in duplicates.duplicates(self._engine, where, against, progress)]
+
+    def outliers(self, k: int = 20, where: Where | None = None) -> Hits:
+        """The k images that are least like the others that pass the filter, the strangest first.
+
+        A score is no probability. An ordinary image has about 0.5, and a clear stray more than 2.
+        """
+        from mimsi_index.engine.queries.overview import outliers
+
+        return self._shown(outliers.outliers(self._engine, k, where))

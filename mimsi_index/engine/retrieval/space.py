@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
-from mimsi_index.arrays import Matrix, Rows
+from mimsi_index.arrays import Mask, Matrix, Rows
 from mimsi_index.engine.snapshots.derived import ERASURES, REFRESHES, VECTORS, Dependency, derived
 from mimsi_index.engine.snapshots.row_cache import RowCache
 from mimsi_index.engine.snapshots.view import View
@@ -25,12 +25,12 @@ def _vectors_before_a_refresh(view: View, *_: object) -> int:
 SPACE: tuple[Dependency, ...] = REFRESHES, ERASURES, _vectors_before_a_refresh
 
 
-def sample(view: View, size: int = SAMPLE_SIZE) -> Rows:
-    """Live rows in a random order.
+def sample(view: View, size: int = SAMPLE_SIZE, allowed: Mask | None = None) -> Rows:
+    """Live rows, or those that a filter allows, in a random order.
 
     While the index is searched exactly, the order depends on the ids alone, not on how the images arrived.
     """
-    rows = view.live_rows()
+    rows = view.live_rows() if allowed is None else np.flatnonzero(allowed)
     if len(rows) > max(size, EXACT_LIMIT):
         return np.random.default_rng(SAMPLE_SEED).choice(rows, size, replace=False)
     keys = np.array([xxh3_64_intdigest(name.encode()) for name in view.ids(rows)], np.uint64)
