@@ -17,26 +17,31 @@ from mimsi_index.learn.auto.probes import softmax
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
 
 EXCLUSION = -0.85  # the `log_odds` from which `none_of` removes an image: a miss there costs more than a false alarm
+_WIDEST_LOGIT = 12.0
 _STEPS = 40
 _SOFTNESS = 0.25  # in deviations of the background
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`score` is 0.5 at the threshold of best expected F1. `chance`, the probability, is `shift` away in log odds."""
+    """`threshold` is the evidence of best expected F1. There, the log odds of showing the concept are `shift`."""
 
     threshold: float
     slope: float
     shift: float
 
     def log_odds(self, evidence: Vector) -> Vector:
+        """Relative to the threshold: positive for an image that should be tagged."""
         return np.float32(self.slope) * (evidence - np.float32(self.threshold))
 
-    def score(self, evidence: Vector) -> Vector:
-        return expit(self.log_odds(evidence))
+    def chance(self, log_odds: Vector) -> Vector:
+        """The probability for some `log_odds`. It rises with them, and stays strictly between 0 and 1 in float32."""
+        logits = _WIDEST_LOGIT * np.tanh((log_odds.astype(np.float64) + self.shift) / _WIDEST_LOGIT)
+        return expit(logits).astype(np.float32)
 
-    def chance(self, evidence: Vector) -> Vector:
-        return expit(self.log_odds(evidence) + np.float32(self.shift))
+    @property
+    def chance_at_threshold(self) -> float:
+        return float(self.chance(np.zeros(1))[0])
 
 
 @dataclass(frozen=True)

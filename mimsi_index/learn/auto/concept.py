@@ -67,7 +67,7 @@ class Concept:
         return np.sum([self.gains[part] * scores for part, scores in parts.items()], axis=0) + np.float32(self.offset)
 
     def scores(self, images: Embedding, odds: Matrix | None) -> Vector:
-        return self.calibration.score(self.evidence(images, odds))
+        return self.calibration.chance(self.calibration.log_odds(self.evidence(images, odds)))
 
     def region_evidence(self, images: Embedding, odds: Matrix | None) -> Matrix:
         """(m, r) evidence of each region. The highest is the region that decided. Needs regions."""
