@@ -23,6 +23,7 @@ from .results import ClusterSetDefinition as ClusterSetDefinition
 from .results import ClusterSettings as ClusterSettings
 from .results import Concept as Concept
 from .results import ConceptDefinition as ConceptDefinition
+from .results import DatasetReport as DatasetReport
 from .results import Definitions as Definitions
 from .results import Estimate as Estimate
 from .results import Evaluation as Evaluation

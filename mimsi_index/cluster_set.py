@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 from mimsi_index.arrays import Matrix
 from mimsi_index.engine.judgments.retries import once
@@ -48,6 +48,11 @@ class ClusterSet:
         return listing.class_names(self._engine, self._number)
 
     @property
+    def colors(self) -> dict[str, str]:
+        """Each class's colour on maps, as "#rrggbb". It stays the same while other classes come and go."""
+        return listing.colors(self._engine, self._number)
+
+    @property
     def settings(self) -> ClusterSettings:
         """The `method`, the `measure`, and the switches `correct`, `move` and `reweight`."""
         return listing.settings(self._engine, self._number)
@@ -62,11 +67,14 @@ class ClusterSet:
         """The (classes, d) weight vectors of the second paper: inverse variances of features scaled to [0, 1]."""
         return listing.centers_and_weights(self._engine, self._number)[1]
 
-    def assign(self, refs: Refs | None = None, *, where: Where | None = None) -> list[str | None]:
-        """The class of each image or, without refs, of each of `ids(where)`. None if every class has rejected it."""
+    def assign(self, refs: Any = None, *, where: Where | None = None) -> list[str | None]:
+        """The class of each image or, without refs, of each of `ids(where)`. None if every class has rejected it.
+
+        An image is a ref, any picture or a vector.
+        """
         return listing.assign(self._engine, self._number, refs, where)
 
-    def memberships(self, refs: Refs | None = None, *, where: Where | None = None) -> Matrix:
+    def memberships(self, refs: Any = None, *, where: Where | None = None) -> Matrix:
         """The (images, classes) memberships. A row sums to 1, or is all 0 where `assign` gives None."""
         return listing.memberships(self._engine, self._number, refs, where)
 
@@ -152,6 +160,12 @@ class ClusterSet:
     def remove_class(self, name: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Remove a class. Its images go to the other classes, and the answers about it no longer count."""
         return once(classes.remove_class, key)(self._engine, self._number, name, user)
+
+    def set_colors(
+        self, colors: Mapping[str, str | Sequence[int]], *, user: str | None = None, key: str | None = None
+    ) -> Receipt:
+        """Give classes other colours: CSS colours such as "#228b22" or "navy", or (red, green, blue) from 0 to 255."""
+        return once(classes.set_colors, key)(self._engine, self._number, colors, user)
 
     def rename(self, new_name: str, *, user: str | None = None, key: str | None = None) -> Receipt:
         """Give the set another name."""

@@ -8,15 +8,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+from uuid import UUID
 
 from mimsi_index.errors import InvalidInput
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+    from pyarrow import Table
 
     from mimsi_index.arrays import Matrix, Vector
 
-Ref = str | int | Path
+Id = str | int | UUID
+Ref = Id | Path
 Refs = Ref | Iterable[Ref]
 Box = tuple[float, float, float, float]
 Where = dict[str, Any]
@@ -47,6 +50,12 @@ class Hits(list[Hit]):
         if self.thumbnail is None:
             raise InvalidInput("These hits belong to no open index. Query again, and save the sheet of that result.")
         save_sheet(self, self.thumbnail, Path(path))
+
+    def to_arrow(self) -> Table:
+        """The hits as an Arrow table for pandas or polars, with a column for each metadata field. Needs `[arrow]`."""
+        from mimsi_index import arrow
+
+        return arrow.of_hits(self)
 
     def __reduce__(self) -> tuple[type[Hits], tuple[list[Hit]]]:
         return Hits, (list(self),)  # a copy, or another process, gets the hits without the handle
@@ -362,6 +371,19 @@ class TableReport:
 
 
 @dataclass
+class DatasetReport:
+    """`classes` counts the images with each label. `predictions` counts the labels among them that no person gave.
+
+    `skipped` lists (id, reason) for the images whose pictures could not be read.
+    """
+
+    images: int = 0
+    classes: dict[str, int] = field(default_factory=dict)
+    predictions: int = 0
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+
+
+@dataclass
 class SidecarReport:
     """`skipped` lists (picture, reason). A picture without tags gets no sidecar, and counts as unchanged."""
 
@@ -381,11 +403,12 @@ class ExportReport:
 
 @dataclass(frozen=True)
 class ClassDefinition:
-    """A class of a cluster set. `confirmed` counts the images that people have put in it."""
+    """A class of a cluster set. `confirmed` counts the images that people have put in it. `color` is "#rrggbb"."""
 
     id: str
     name: str
     confirmed: int
+    color: str
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ def mimsi():
 
     from mimsi_index.cli import main
 
-    def run(*words, code=0):
-        result = CliRunner().invoke(main, list(map(str, words)), prog_name="mimsi", catch_exceptions=False)
+    def run(*words, code=0, input=None):
+        result = CliRunner().invoke(main, list(map(str, words)), input, prog_name="mimsi", catch_exceptions=False)
         assert result.exit_code == code, result.output
         return result
 

@@ -48,6 +48,7 @@ FACTS = {
     "set add_class": lambda index, _: index.clusters("set").add_class("d", "3"),
     "set rename_class": lambda index, _: index.clusters("set").rename_class("a", "z"),
     "set remove_class": lambda index, _: index.clusters("set").remove_class("c"),
+    "set set_colors": lambda index, _: index.clusters("set").set_colors({"a": "navy"}),
     "set rename": lambda index, _: index.clusters("set").rename("other"),
     "set configure": lambda index, _: index.clusters("set").configure(method="cm"),
 }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -13,11 +14,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mimsi_index.cli.output import IDS_ONLY
 from mimsi_index.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from mimsi_index import Index
     from mimsi_index.results import Ref, Where
+
+STDIN = "-"
 
 _CONDITION = re.compile(r"(.+?)(!=|>=|<=|=|>|<)(.*)", re.DOTALL)
 _OPERATORS = {"=": "$in", "!=": "$nin", ">=": "$gte", "<=": "$lte", ">": "$gt", "<": "$lt"}
@@ -27,6 +31,11 @@ def ref(index: Index, word: str, *, removed: bool = False) -> Ref:
     """An id of the index, or else a file. `removed` lets an unknown word through as the id of a removed image."""
     if word in index:
         return word
+    if word == STDIN:
+        piped = _piped()
+        if len(piped) != 1 or piped == [STDIN]:
+            raise InvalidInput(f"One image is needed here, but standard input lists {len(piped):,}.")
+        return ref(index, piped[0], removed=removed)
     path = Path(word)
     if os.path.lexists(path) or path in index:
         return path
@@ -36,14 +45,37 @@ def ref(index: Index, word: str, *, removed: bool = False) -> Ref:
 
 
 def refs(index: Index, words: Iterable[str], *, removed: bool = False) -> list[Ref]:
-    """A folder stands for the indexed images under it."""
+    """A folder stands for the indexed images under it, and - for those that standard input lists."""
     found: list[Ref] = []
-    for own in (ref(index, word, removed=removed) for word in words):
+    for own in (ref(index, word, removed=removed) for word in _with_piped(index, words)):
         inside = index.ids({"$folder": own}) if isinstance(own, Path) and own.is_dir() else [own]
         if not inside:
             raise NotFound(f"{index.path.name} has no image under {own}. Add the folder first.")
         found += inside
     return found
+
+
+def _with_piped(index: Index, words: Iterable[str]) -> list[str]:
+    return [own for word in words for own in (_piped() if word == STDIN and word not in index else [word])]
+
+
+def _piped() -> list[str]:
+    """The images on standard input: an id or a path a line, or what another command printed with --json."""
+    shared = click.get_current_context().meta
+    if shared.get(STDIN):
+        raise InvalidInput("Standard input can be read only once. Give - for one argument.")
+    shared[STDIN] = True
+    text = os.fsdecode(sys.stdin.buffer.read()).removeprefix("\ufeff")
+    if re.match(r'\s*\[\s*["{\]]', text):
+        try:
+            items = json.loads(text)
+            return [str(item.get("image") or item["id"] if isinstance(item, dict) else item) for item in items]
+        except (ValueError, RecursionError, KeyError):
+            raise InvalidInput("The JSON on standard input is not a list of ids or of images.") from None
+    lines = [line for line in re.split(r"\r?\n|\0", text) if line.strip()]
+    if lines and re.match(r"(id|image)  +\w", lines[0]):
+        raise InvalidInput("Standard input holds a table. Give the command before the pipe --ids or --json.")
+    return lines
 
 
 def optional_ref(index: Index, word: str | None) -> Ref | None:
@@ -61,9 +93,16 @@ def selected_ids(index: Index, words: Sequence[str], where: Where | None) -> lis
     """The ids of the indexed images that are named, or of all, as far as they pass the filter."""
     if not words:
         return index.ids(where)
-    ids = [index.get(own).id for own in refs(index, words)]
+    ids = [own if isinstance(own, str) else index.get(own).id for own in refs(index, words)]
     passing = set(index.ids(where) if where else ids)
     return [image for image in ids if image in passing]
+
+
+def ids_and_pictures(index: Index, words: Sequence[str], where: Where | None) -> list[Ref]:
+    """As `selected_ids`, but without a filter a picture from outside the index stays, as its path."""
+    if where or not words:
+        return list(selected_ids(index, words, where))
+    return [index.get(own).id if isinstance(own, Path) and own in index else own for own in refs(index, words)]
 
 
 def answers(index: Index, words: Mapping[str, Sequence[str]]) -> dict[str, Any]:
@@ -76,7 +115,7 @@ def answer_options(callback: Callable[..., None]) -> Callable[..., None]:
     for flags, meaning in (
         (["--clear"], "Withdraw an earlier answer."),
         (["-n", "--irrelevant"], "No."),
-        (["-y", "--relevant"], "Yes: an id, file or folder."),
+        (["-y", "--relevant"], "Yes: an id, file or folder, or - for ids from a pipe."),
     ):
         callback = click.option(*flags, multiple=True, metavar="IMAGE", help=f"{meaning} Repeatable.")(callback)
     return callback
@@ -139,6 +178,10 @@ def _time(_context: click.Context, _option: click.Parameter, word: str | None) -
         raise InvalidInput(f"A time is written as 2026-03-31 or 2026-03-31T14:00, not {word!r}.") from None
 
 
+def _ids_only(context: click.Context, _option: click.Parameter, wanted: bool) -> None:
+    context.meta[IDS_ONLY] = wanted
+
+
 def filter_option(flag: str, meaning: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
     return click.option(flag, multiple=True, callback=_where, metavar="FILTER", help=meaning)
 
@@ -148,7 +191,14 @@ where_option = filter_option(
 )
 box_option = click.option("--box", callback=_box, metavar="L,T,R,B", help="A region, in fractions of the picture.")
 like_option = click.option("--like", metavar="IMAGE", help="In place of CONCEPT: an indexed example to search by.")
-sheet_option = click.option("--sheet", type=Path, metavar="PNG", help="Also write a contact sheet.")
+ids_option = click.option(
+    "--ids", is_flag=True, expose_value=False, callback=_ids_only, help="Print only the ids, for a pipe into -."
+)
 since_option = click.option("--since", callback=_time, metavar="TIME", help="From this local time on (ISO 8601).")
 user_option = click.option("--user", help="Who is answering.")
 key_option = click.option("--key", help="Makes the command safe to repeat: with the same key it stores nothing twice.")
+
+
+def sheet_option(callback: Callable[..., None]) -> Callable[..., None]:
+    """Add the two other ways to show hits: --sheet and --ids."""
+    return click.option("--sheet", type=Path, metavar="PNG", help="Also write a contact sheet.")(ids_option(callback))

@@ -110,8 +110,8 @@ def show(index: Index, out: Output, name: str, where: Where | None) -> None:
 @click.argument("images", nargs=-1)
 @arguments.where_option
 def assign(index: Index, out: Output, name: str, images: tuple[str, ...], where: Where | None) -> None:
-    """Give the class and membership of some images, or of all."""
-    own, ids = index.clusters(name), arguments.selected_ids(index, images, where)
+    """Give the class and membership of ids or any picture files, or of all images."""
+    own, ids = index.clusters(name), arguments.ids_and_pictures(index, images, where)
     found = [
         {"id": image, "class": label, "membership": share}
         for image, label, share in zip(ids, own.assign(ids), own.memberships(ids).max(1).tolist(), strict=True)
@@ -124,8 +124,8 @@ def assign(index: Index, out: Output, name: str, images: tuple[str, ...], where:
 @click.argument("images", nargs=-1)
 @arguments.where_option
 def memberships(index: Index, out: Output, name: str, images: tuple[str, ...], where: Where | None) -> None:
-    """Give the membership in every class of some images, or of all."""
-    own, ids = index.clusters(name), arguments.selected_ids(index, images, where)
+    """Give the membership in every class of ids or any picture files, or of all images."""
+    own, ids = index.clusters(name), arguments.ids_and_pictures(index, images, where)
     names, shares = own.names, own.memberships(ids).tolist()
     rows = ((image, *row) for image, row in zip(ids, shares, strict=True))
     out.table({"ids": ids, "classes": names, "memberships": shares}, ("id", *names), rows, "No image matches.")
@@ -261,6 +261,23 @@ def delete(index: Index, out: Output, name: str, purge: bool, user: str | None, 
         out.erased(name)
     else:
         out.receipt(index.delete_clusters(name, user=user, key=key))
+
+
+@clusters.command()
+@_with_index_and_set
+@click.argument("words", metavar="[CLASS=COLOR]...", nargs=-1)
+@arguments.user_option
+@arguments.key_option
+def colors(index: Index, out: Output, name: str, words: tuple[str, ...], user: str | None, key: str | None) -> None:
+    """List the classes' colours on maps, or set some: forest=#228b22 river=navy."""
+    own = index.clusters(name, key=key)
+    if odd := [word for word in words if "=" not in word]:
+        raise InvalidInput(f"{odd[0]!r} gives no colour. Write CLASS=COLOR, such as river=navy.")
+    if words:
+        out.receipt(own.set_colors(dict(word.rsplit("=", 1) for word in words), user=user, key=key))
+    else:
+        found = own.colors
+        out.table(found, ("class", "color"), found.items())
 
 
 @clusters.command()

@@ -1,4 +1,4 @@
-"""`mimsi label`, `export` and `import`."""
+"""`mimsi label`, `table`, `dataset`, `export` and `import`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
     from mimsi_index import Index
     from mimsi_index.results import LabelReport
 
-_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson")
+_TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet")
+_FORMATS = click.Choice(["csv", "tsv", "jsonl", "parquet"])
 _SHOWN = 20
 
 
@@ -39,6 +40,7 @@ _SHOWN = 20
 @click.option("--answer-column", metavar="COLUMN", help="The column that says yes or no to each row's label.")
 @click.option("--separator", metavar="TEXT", help="What separates the labels in a cell, or 'none'.")
 @click.option("--encoding", metavar="NAME", help="The table's encoding, such as cp1252.")
+@click.option("--vouch", is_flag=True, help="Also take suggestions left unchanged in Label Studio or CVAT.")
 def label(
     index: Index,
     out: Output,
@@ -53,7 +55,8 @@ def label(
 
     \b
     mimsi label INDEX tiger a.jpg zoo/ -n b.jpg   ids, files or folders
-    mimsi label INDEX labels.csv                  a CSV, TSV or JSON Lines table
+    mimsi label INDEX labels.csv                  a CSV, TSV, JSON Lines or Parquet table
+    mimsi label INDEX project.json                an export of Label Studio or CVAT
     mimsi label INDEX animals/                    a folder a class
     mimsi label INDEX --xmp                       keywords, embedded and in sidecars
     """
@@ -81,7 +84,7 @@ def label(
 
 
 def _is_table(word: str) -> bool:
-    return Path(word).suffix.lower() in (*_TABLES, ".txt")
+    return Path(word).suffix.lower() in (*_TABLES, ".txt", ".json", ".xml", ".zip")
 
 
 def _show(out: Output, report: LabelReport, dry_run: bool, complete: bool) -> None:
@@ -124,14 +127,14 @@ def _list(out: Output, lines: Sequence[str], most: int | None) -> None:
 @click.option("--concept", "concepts", multiple=True, help="With --answers: only this one, even if hidden. Repeatable.")
 @click.option("--implied/--no-implied", default=None, help="With --answers: write the negatives of --complete (yes).")
 @click.option("--naming", type=click.Choice(["full", "stem"]), help="With --xmp: photo.jpg.xmp (full) or photo.xmp.")
-@click.option("--format", type=click.Choice(["csv", "tsv", "jsonl"]), help="Of a table, if its name does not tell.")
+@click.option("--format", type=_FORMATS, help="Of a table, if its name does not tell.")
 @click.option("--overwrite", is_flag=True, default=None, help="Replace TARGET if it exists.")
 def export(index: Index, out: Output, target: str | None, tags: bool, answers: bool, xmp: bool, **options: Any) -> None:
     """Export the whole index, its tags or its answers.
 
     \b
     mimsi export INDEX all.zip               every fact, for `mimsi import`
-    mimsi export INDEX tags.csv              tags, as .csv, .tsv or .jsonl; - is stdout
+    mimsi export INDEX tags.csv              tags, as .csv, .tsv, .jsonl or .parquet; - is stdout
     mimsi export INDEX train.csv --answers   the yes and no answers
     mimsi export INDEX --xmp                 tags, as keywords in sidecars
     """
@@ -180,6 +183,71 @@ def _allow(given: dict[str, Any], what: str, *names: str) -> None:
     for option in click.get_current_context().command.params:
         if option.name in given and option.name not in names:
             raise InvalidInput(f"{option.opts[0]} does not apply to an export of {what}. Leave it out.")
+
+
+@main.command()
+@with_index
+@click.argument("concepts", metavar="[CONCEPT]...", nargs=-1)
+@click.option("-o", "--output", type=click.Path(allow_dash=True), help="Write a .parquet, .csv, .tsv or .jsonl file.")
+@click.option("--image", "images", multiple=True, help="Only this id, file or folder, or - for a pipe. Repeatable.")
+@arguments.where_option
+@click.option("--field", "fields", multiple=True, help="Only this metadata field. Repeatable.")
+@click.option("--scores/--no-scores", default=True, help="Without CONCEPT: score every tag and cluster set (yes).")
+@click.option("--tags", is_flag=True, help="Add people's tags and the predicted ones, as two lists.")
+@click.option("--vectors", is_flag=True, help="Add the vectors.")
+@click.option("--format", type=_FORMATS, help="Of the file, if its name does not tell.")
+@click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+def table(
+    index: Index,
+    out: Output,
+    concepts: tuple[str, ...],
+    output: str | None,
+    images: tuple[str, ...],
+    fields: tuple[str, ...],
+    scores: bool,
+    format: Any,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    """Give a row an image, with its metadata, scores and classes.
+
+    A CONCEPT may also be a cluster set or a search phrase.
+    """
+    options["concepts"], options["metadata"] = concepts or (None if scores else ()), fields or True
+    options["refs"] = arguments.refs(index, images) if images else None
+    if output is None and format is None:
+        found = index.table(**options)
+        rows = found.to_pylist()
+        out.table(rows, found.column_names, (list(row.values()) for row in rows), "No image matches.")
+    elif output in (None, "-"):
+        index.export_table(sys.stdout.buffer, format=format, **options)
+    else:
+        with out.progress("Exporting") as progress:
+            report = index.export_table(str(output), format=format, overwrite=overwrite, progress=progress, **options)
+        out.result(report, f"Wrote {counted(report.rows, 'row')} to {output}.")
+
+
+@main.command()
+@with_index
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.argument("concepts", metavar="[CONCEPT... | SET]", nargs=-1)
+@click.option(
+    "--layout",
+    type=click.Choice(["folders", "metadata"]),
+    default="folders",
+    show_default=True,
+    help="A folder a class, or Hugging Face's metadata.jsonl.",
+)
+@click.option("--predicted", is_flag=True, help="Add predictions, marked as such.")
+@click.option("--min-score", type=float, help="The score that a prediction needs, in place of its threshold.")
+@arguments.where_option
+def dataset(index: Index, out: Output, folder: Path, concepts: tuple[str, ...], **options: Any) -> None:
+    """Copy the labelled pictures into a folder that training code loads."""
+    with out.progress("Copying") as progress:
+        report = index.export_dataset(folder, concepts or None, progress=progress, **options)
+    _list(out, [] if out.as_json else [f"Skipped {image}: {reason}" for image, reason in report.skipped], _SHOWN)
+    predictions = f", with {counted(report.predictions, 'prediction')}" * bool(report.predictions)
+    out.result(report, f"Wrote {counted(report.images, 'picture')} to {folder}{predictions}.")
 
 
 @main.command("import")

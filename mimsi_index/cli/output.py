@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from mimsi_index import ClusterSet
     from mimsi_index.results import Hits, Judgment, Progress, Receipt
 
+IDS_ONLY = "mimsi.ids_only"  # the key under which --ids is noted in the context
+
 
 def printable(text: str) -> str:
     """Text that cannot move the cursor or recolour a terminal."""
@@ -69,6 +71,9 @@ class Output:
     def hits(self, hits: Hits, empty: str = "No image matches.", sheet: Path | None = None) -> None:
         if sheet is not None:
             hits.save_sheet(sheet)
+        if click.get_current_context().meta.get(IDS_ONLY):
+            self.lines([hit.id for hit in hits])
+            return
         rows = ((hit.id, hit.score, hit.judgment, hit.path) for hit in hits)
         self.table(hits, ("id", "score", "answer", "path"), rows, empty)
 

@@ -28,9 +28,10 @@ def annotate(
 ) -> None:
     """Tag ids, indexed folders or any picture files; without IMAGES, the whole index."""
     refs = arguments.selected(index, images, where)
-    inside = [ref for ref in refs if ref in index] if images else refs
-    known = dict(zip(inside, index.annotate_many(inside, k, min_score=min_score), strict=True))
-    tags = [known[ref] if ref in known else index.annotate(ref, k, min_score=min_score) for ref in refs]
+    if len(refs) == 1:
+        tags = [index.annotate(refs[0], k, min_score=min_score)]
+    else:
+        tags = index.annotate_many(refs, k, min_score=min_score)
     rows = (
         (ref, tag.concept, tag.score, tag.source, tag.cluster_set, tag.region)
         for ref, own in zip(refs, tags, strict=True)
@@ -51,7 +52,7 @@ def annotate(
 @click.argument("images", nargs=-1)
 @arguments.where_option
 def scores(index: Index, out: Output, concept: str, images: tuple[str, ...], where: Where | None) -> None:
-    """The probability of a concept for some indexed images; without IMAGES, for all."""
+    """The probability of a concept for ids or any picture files; without IMAGES, for all images."""
     refs = arguments.selected(index, images, where)
     rows = list(zip(refs, index.scores(concept, refs).tolist(), strict=True))
     out.table([{"image": ref, "score": score} for ref, score in rows], ("image", "score"), rows, "No image matches.")
@@ -93,6 +94,7 @@ def explain(index: Index, out: Output, concept: str, image: str, k: int) -> None
 @with_index
 @click.argument("concept")
 @click.option("-k", type=int, default=20, show_default=True, help="The most answers to list.")
+@arguments.ids_option
 def mistakes(index: Index, out: Output, concept: str, k: int) -> None:
     """List the answers that the other answers contradict."""
     out.hits(index.mistakes(concept, k), "No answer looks like a mistake.")

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -31,7 +32,27 @@ def several(values: Any) -> list[Any]:
         return []
     if isinstance(values, np.ndarray):
         return values.reshape(-1).tolist()
+    if hasattr(values, "to_pylist"):  # an Arrow column, whose items are Arrow's own types
+        return list(values.to_pylist())
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str | bytes) else [values]
+
+
+def several_images(values: Any) -> list[Any]:
+    """As `several`, where a value may itself be an array: a picture, or a vector of floats."""
+    if isinstance(values, np.ndarray):
+        if values.ndim == 4 or (values.ndim == 2 and values.dtype.kind == "f"):
+            return list(values)
+        if values.ndim == 3 or (values.ndim == 2 and values.dtype == np.uint8):
+            return [values]
+    if isinstance(values, bytearray | memoryview) or hasattr(values, "read"):
+        return [values]
+    listed = several(values)
+    return [listed] if listed and all(isinstance(value, float | np.floating) for value in listed) else listed
+
+
+def is_id(value: object) -> bool:
+    """Whether a value has a type that `image_id` reads."""
+    return isinstance(value, str | numbers.Integral | UUID)
 
 
 def text(value: object, what: str) -> str:
@@ -51,7 +72,7 @@ def image_id(value: object) -> str:
         if abs(int(value)) >= 10 ** (MAX_ID_BYTES - 1):
             raise InvalidInput(f"An id takes 1 to {MAX_ID_BYTES} bytes, but this number has more digits.")
         return str(value)
-    checked = text(value, "An id")
+    checked = text(str(value) if isinstance(value, UUID) else value, "An id")
     if not 0 < len(checked.encode()) <= MAX_ID_BYTES:
         raise InvalidInput(f"An id takes 1 to {MAX_ID_BYTES} bytes, but {checked[:50]!r} does not.")
     return checked
@@ -65,7 +86,9 @@ def name(value: object, what: str = "A concept's name") -> str:
 
 
 def user(value: object) -> str | None:
-    return None if value is None else image_id(value) if isinstance(value, int) else name(value, "A user's name")
+    if value is None:
+        return None
+    return image_id(value) if isinstance(value, int | UUID) else name(value, "A user's name")
 
 
 def count(value: object, what: str = "k") -> int:
@@ -79,6 +102,26 @@ def number(value: object, what: str, low: float = -math.inf, high: float = math.
         bounds = "" if math.isinf(high) else f" from {low:g} to {high:g}"
         raise InvalidInput(f"{what} must be a number{bounds}, not {value!r}.")
     return float(value)
+
+
+def labels(value: Any) -> Mapping[Any, Any]:
+    """The argument of `label`: a mapping, or a pandas Series whose index names the images."""
+    if isinstance(value, Mapping):
+        return value
+    if not (hasattr(value, "dropna") and getattr(value, "ndim", 0) == 1):
+        raise InvalidInput(
+            f"label takes a mapping from images to concepts, not {type(value).__name__}. "
+            "Pass a data frame to import_labels."
+        )
+    by_image: dict[Any, dict[Any, Any]] = {}
+    for image, names in value.dropna().items():  # an image may stand in the index several times
+        if isinstance(names, bool | np.bool_):
+            names = {name(value.name, "The name of a Series of yes and no"): names}
+        answers = names.items() if isinstance(names, Mapping) else [(own, True) for own in several(names)]
+        known = by_image.setdefault(image, {})
+        if both := [concept for concept, answer in answers if known.setdefault(concept, answer) != answer]:
+            raise InvalidInput(f"The image {image!r} has both a yes and a no for {both[0]!r}. Give one answer for it.")
+    return by_image
 
 
 def box(value: Any) -> Box:
@@ -145,7 +188,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         value = value.tolist()
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, str | PurePath):
+    if isinstance(value, str | PurePath | UUID):
         return text(value if isinstance(value, str) else str(value), "A metadata value")
     if isinstance(value, int) and -(1 << 63) <= value < 1 << 64:
         return int(value)

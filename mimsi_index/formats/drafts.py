@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -57,5 +58,24 @@ def writing(path: Path, *, overwrite: bool, sync: bool = True) -> Iterator[Binar
         except BaseException:
             draft.unlink(missing_ok=True)
             raise
+    except OSError as error:
+        raise StorageError(f"{path} cannot be written: {error.strerror}.") from None
+
+
+@contextmanager
+def folder(path: Path) -> Iterator[Path]:
+    """A draft folder that becomes `path`, which must be new or empty, if the block ends well."""
+    target = Path(os.path.realpath(path))
+    try:
+        if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+            raise InvalidInput(f"{path} exists. Name a new or empty folder.")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".mimsi-", dir=target.parent) as scratch:
+            draft = Path(scratch, target.name)
+            draft.mkdir()
+            yield draft
+            if target.exists():
+                target.rmdir()
+            draft.rename(target)
     except OSError as error:
         raise StorageError(f"{path} cannot be written: {error.strerror}.") from None

@@ -43,7 +43,8 @@ _WORDS = {
     Role.FLAG: "implied isvalid isval istrain istest fold kfold index unnamed",
     Role.OTHER: "split set subset source note notes comment comments caption description title date time datetime "
     "user annotator author width height size url license licence receipt window "
-    "pred prediction predictions predicted predlabel predclass predictedlabel predictedlabels predictedclass guess",
+    "pred prediction predictions predicted predlabel predclass predictedlabel predictedlabels predictedclass guess "
+    "predictedtags rejected",
 }
 _ROLES = {word: role for role, words in _WORDS.items() for word in words.split()}
 _YES = "true t yes y x ✓ ✔ ☑ wahr ja vrai oui verdadero verdadeiro vero waar sí si sim истина да"

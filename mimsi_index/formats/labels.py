@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mimsi_index.errors import InvalidInput
-from mimsi_index.formats import layout, lists, tables
+from mimsi_index.formats import cvat, frames, label_studio, layout, lists, tables, targets
 from mimsi_index.formats.headings import (
     NAMING,
     SPLITS,
@@ -22,22 +22,10 @@ from mimsi_index.formats.headings import (
     is_picture_name,
 )
 from mimsi_index.formats.layout import Column, Table
-from mimsi_index.formats.statements import PREDICTED, Answer, Matcher, Statement
+from mimsi_index.formats.statements import PREDICTED, Answer, Hints, Matcher, Statement
 from mimsi_index.results import Box
 
 _CONFIDENCE = re.compile("score|confiden|probab", re.IGNORECASE)  # anywhere in a heading
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What the user says about a table. All else is read from the table itself."""
-
-    encoding: str | None = None
-    image_column: str | None = None
-    columns: Sequence[str] = ()
-    answer_column: str | None = None
-    separator: str | None = None
-    concept: str | None = None
 
 
 @dataclass
@@ -53,8 +41,30 @@ def read(
     path: Path, match: Matcher, is_concept: Callable[[str], bool], hints: Hints
 ) -> tuple[str, Iterator[Statement]]:
     """A sentence on how the table was understood, and a statement for each row."""
+    if path.suffix.lower() == targets.PARQUET:
+        return read_rows(path, frames.rows(frames.read_parquet(path)), match, is_concept, hints)
+    if cvat.is_export(path):
+        return cvat.read(path, match, hints)
     text, encoding = tables.read_text(path, hints.encoding)
-    table = layout.read(path, text, match, hints.image_column)
+    if label_studio.is_export(text):
+        return label_studio.read(path, text, match, hints)
+    notes = []
+    if not (text.isascii() or encoding.lower().startswith("utf")):
+        notes.append(f"text read as {encoding} (if names look wrong, undo this and pass --encoding)")
+    return _understood(layout.read(path, text, match, hints.image_column), is_concept, hints, notes)
+
+
+def read_rows(
+    path: Path, rows: list[tables.Row], match: Matcher, is_concept: Callable[[str], bool], hints: Hints
+) -> tuple[str, Iterator[Statement]]:
+    """As `read`. The first row is the header, and `path` is what messages call the table."""
+    return _understood(layout.of_rows(path, rows, match, hints.image_column), is_concept, hints, [])
+
+
+def _understood(
+    table: Table, is_concept: Callable[[str], bool], hints: Hints, notes: list[str]
+) -> tuple[str, Iterator[Statement]]:
+    path = table.path
     columns = [column for column in table.columns if column not in table.image_columns and any(column.cells)]
     plan = _plan(table, columns, hints)
     predicted = _predicted(table, plan)
@@ -69,9 +79,7 @@ def read(
     used = {column.number for column in (*plan.naming, *answering)}
     if unused := [column for column in columns if column.number not in used and column.role in (None, Role.OTHER)]:
         parts.append(f"no labels from {_listed(unused)}")
-    if not (text.isascii() or encoding.lower().startswith("utf")):
-        parts.append(f"text read as {encoding} (if names look wrong, undo this and pass --encoding)")
-    reading = f"{path.name}: {'; '.join(parts)}."
+    reading = f"{path.name}: {'; '.join(parts + notes)}."
     return reading, _statements(table, plan, [answers for answers, _ in names], predicted)
 
 

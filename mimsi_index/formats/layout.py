@@ -63,8 +63,7 @@ def read(path: Path, text: str, match: Matcher, image_column: str | None) -> Tab
     if not text.strip():
         raise InvalidInput(f"{path.name} is empty.")
     if re.match(r'\s*(\{\s*"|\[\s*\{)', text) or tables.FORMATS.get(path.suffix.lower()) == "jsonl":
-        rows = tables.json_rows(path, text)
-        return _table(path, rows[0][1], rows[1:], match, image_column)
+        return of_rows(path, tables.json_rows(path, text), match, image_column)
     delimiters = _DELIMITERS
     if declared := _DECLARED.match(text):
         delimiters, text = declared[1], text[declared.end() :]
@@ -75,6 +74,11 @@ def read(path: Path, text: str, match: Matcher, image_column: str | None) -> Tab
             f"Line {error} of {path.name} has a stray quote, or a cell of more than {csv.field_size_limit():,} "
             "characters. Mend it, or save the table from a spreadsheet."
         ) from None
+
+
+def of_rows(path: Path, rows: list[Row], match: Matcher, image_column: str | None) -> Table:
+    """From a header and rows that are told apart already."""
+    return _table(path, rows[0][1], rows[1:], match, image_column)
 
 
 def _delimited(path: Path, text: str, delimiters: str, match: Matcher, image_column: str | None) -> Table:
@@ -150,7 +154,7 @@ def _table(
 ) -> Table:
     if not rows:
         raise InvalidInput(f"{path.name} has a header but no rows.")
-    tables.require_size(path, len(rows), max(len(cells) for _, cells in rows))
+    tables.require_size(path.name, len(rows), max(len(cells) for _, cells in rows))
     cells = itertools.zip_longest(header, *(cells for _, cells in rows), fillvalue="")
     columns = [Column(number, own[0].strip(), own[1:]) for number, own in enumerate(cells, 1)]
     chosen = [column for column in columns if column.role is Role.IMAGE and by_heading and not image_column]

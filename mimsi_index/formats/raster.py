@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import colorsys
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -42,13 +42,15 @@ class ClassRaster:
     cell: int
     classes: NDArray[np.uint8]
     confidence: Matrix
+    colors: list[Color]  # red, green and blue for each name
 
     @classmethod
-    def of_tiles(cls, scene: Path, names: tuple[str, ...], windows: Rows, memberships: Matrix) -> ClassRaster:
+    def of_tiles(cls, scene: Path, colors: Mapping[str, str], windows: Rows, memberships: Matrix) -> ClassRaster:
         """Takes n >= 1 pixel windows (left, top, right, bottom) and (n, k) memberships. Costs O(k (n + cells)).
 
-        A membership of 1 is a person's answer, as in `ClusterSet.memberships`.
+        `colors` maps the k names to "#rrggbb". A membership of 1 is a person's answer, as in `ClusterSet.memberships`.
         """
+        names = tuple(colors)
         if len(names) > _MAX_CLASSES:
             raise InvalidInput(f"A class map shows {_MAX_CLASSES} classes at most, not {len(names)}.")
         cell = _cell_side(windows)
@@ -79,14 +81,8 @@ class ClassRaster:
             nearest[down, across][nearer] = distances[nearer]
             classes[down, across][nearer] = memberships[tile].argmax() + 1
         confidence[np.isfinite(nearest)] = 1
-        return cls(scene, names, cell, classes, confidence)
-
-    @property
-    def colors(self) -> list[Color]:
-        """A colour for each name. Hues step by the golden angle, so that neighbours in the legend differ most."""
-        shades = ((0.65, 0.85), (0.8, 0.58), (0.35, 0.97))
-        colors = (colorsys.hsv_to_rgb((0.58 + 0.382 * i) % 1, *shades[i // 4 % 3]) for i in range(len(self.names)))
-        return [(round(255 * red), round(255 * green), round(255 * blue)) for red, green, blue in colors]
+        channels = (bytes.fromhex(color.removeprefix("#")) for color in colors.values())
+        return cls(scene, names, cell, classes, confidence, [(red, green, blue) for red, green, blue in channels])
 
     def image(self, *, legend: bool = True) -> Image:
         """The map in colours. Without a legend it has one pixel a cell, transparent where there is no class."""

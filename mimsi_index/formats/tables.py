@@ -81,16 +81,16 @@ def json_rows(path: Path, text: str) -> list[Row]:
                 if key not in places:
                     places[key] = len(places)
                     cells.append("")
-                    require_size(path, len(rows), len(places))
+                    require_size(path.name, len(rows), len(places))
                 if value is not None:
                     cells[places[key]] = value if isinstance(value, str) else _json(value)
             rows.append((line, cells))
     return [(0, list(places)), *rows]
 
 
-def require_size(path: Path, rows: int, columns: int) -> None:
+def require_size(name: str, rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS:
-        raise InvalidInput(f"{path.name} has more than {MAX_CELLS:,} cells. Split it, or write one row a label.")
+        raise InvalidInput(f"{name} has more than {MAX_CELLS:,} cells. Split it, or write one row a label.")
 
 
 def write(file: IO[bytes], kind: Format, header: Sequence[str], batches: Iterable[Sequence[Sequence[Any]]]) -> int:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from mimsi_index.images import Source
     from mimsi_index.images.tiling import Tiling
     from mimsi_index.interface.images import Metadata, OnExisting
-    from mimsi_index.results import AddReport, Progress, ReencodeReport
+    from mimsi_index.results import AddReport, Id, Progress, ReencodeReport
 
 FilePath = str | os.PathLike[str]
 
@@ -61,7 +61,7 @@ class Adding(Handle):
 
     def add_images(
         self,
-        ids: str | int | Iterable[str | int],
+        ids: Id | Iterable[Id],
         images: Source | Iterable[Source],
         metadata: Metadata = None,
         *,

@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from typing import IO, Literal, Self
+from typing import IO, TYPE_CHECKING, Any, Literal, Self
 
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.interface.handle import Handle
-from mimsi_index.results import ExportReport, LabelReport, Progress, SidecarReport, TableReport, Where
+from mimsi_index.results import (
+    DatasetReport,
+    ExportReport,
+    LabelReport,
+    Progress,
+    Refs,
+    SidecarReport,
+    TableReport,
+    Where,
+)
+
+if TYPE_CHECKING:
+    from pyarrow import Table
 
 File = str | os.PathLike[str]
-TableFormat = Literal["csv", "tsv", "jsonl"]
+TableFormat = Literal["csv", "tsv", "jsonl", "parquet"]
 
 
 class Exchanging(Handle):
     def import_labels(
         self,
-        *sources: File,
+        *sources: File | Any,
         xmp: bool = False,
         complete: bool | Iterable[str] = False,
         dry_run: bool = False,
@@ -29,26 +41,89 @@ class Exchanging(Handle):
         answer_column: str | None = None,
         separator: str | None = None,
         encoding: str | None = None,
+        vouch: bool = False,
         progress: Progress | None = None,
         find_files: bool = True,
         key: str | None = None,
     ) -> LabelReport:
-        """Read labels under one receipt, from CSV, TSV or JSON Lines tables and from folders with a folder a class.
+        """Read labels under one receipt, from tables, data frames, folders with a folder a class, Label Studio or CVAT.
 
+        A table is a CSV, TSV, JSON Lines or Parquet file. `vouch` also takes the suggestions that the people who
+        labelled in Label Studio or CVAT left unchanged.
         With `xmp`, read the keywords of the pictures in those folders instead or, without a source, of all pictures.
         `complete` is as for `label`. `concept` names what a table of images, or of images and answers, is about.
         The arguments after it settle what a table leaves in doubt; the error then says which one to pass.
         For a table from someone else, `find_files=False` keeps the paths in it from being looked up on the disk.
         """
         from mimsi_index.engine.transfer import labelling
-        from mimsi_index.formats.labels import Hints
+        from mimsi_index.formats import frames
+        from mimsi_index.formats.statements import Hints
 
         image, answer = (None if own is None else str(own) for own in (image_column, answer_column))
-        hints = Hints(encoding, image, [*map(str, checks.several(columns))], answer, separator, concept)
-        named = [source for own in sources for source in checks.several(own)]
+        hints = Hints(encoding, image, [*map(str, checks.several(columns))], answer, separator, concept, vouch)
+        named = [source for own in sources for source in ([own] if frames.is_frame(own) else checks.several(own))]
         return labelling.import_labels(
             self._engine, named, xmp, hints, complete, dry_run, user, progress, find_files, key
         )
+
+    def table(
+        self,
+        concepts: str | Iterable[str] | None = None,
+        refs: Refs | None = None,
+        *,
+        where: Where | None = None,
+        metadata: bool | Iterable[str] = True,
+        tags: bool = False,
+        vectors: bool = False,
+    ) -> Table:
+        """An Arrow table for pandas or polars, with a row for each ref or for each of `ids(where)`. Needs `[arrow]`.
+
+        It has the scores and answers of every tag and the classes of every cluster set, or those of `concepts`,
+        which may also name hidden concepts and search phrases. `metadata` may name the fields to include.
+        """
+        from mimsi_index.engine.transfer import image_table
+
+        return image_table.table(self._engine, image_table.Request(concepts, refs, where, metadata, tags, vectors))
+
+    def export_table(
+        self,
+        target: File | IO[bytes],
+        concepts: str | Iterable[str] | None = None,
+        refs: Refs | None = None,
+        *,
+        where: Where | None = None,
+        metadata: bool | Iterable[str] = True,
+        tags: bool = False,
+        vectors: bool = False,
+        format: TableFormat | None = None,
+        overwrite: bool = False,
+        progress: Progress | None = None,
+    ) -> TableReport:
+        """Write `table` to a file, a batch at a time. The file's extension chooses the format."""
+        from mimsi_index.engine.transfer import image_table
+
+        request = image_table.Request(concepts, refs, where, metadata, tags, vectors)
+        return image_table.export(self._engine, target, format, overwrite, request, progress)
+
+    def export_dataset(
+        self,
+        folder: File,
+        concepts: str | Iterable[str] | None = None,
+        *,
+        layout: Literal["folders", "metadata"] = "folders",
+        predicted: bool = False,
+        min_score: float | None = None,
+        where: Where | None = None,
+        progress: Progress | None = None,
+    ) -> DatasetReport:
+        """Copy the labelled pictures into `folder/train`: a folder a class, or beside Hugging Face's metadata.jsonl.
+
+        The labels are every tag, or those of `concepts`: some concepts, or one cluster set. `predicted` adds the
+        predictions that reach their threshold or `min_score`, marked as such.
+        """
+        from mimsi_index.engine.transfer import datasets_out
+
+        return datasets_out.export(self._engine, folder, concepts, layout, predicted, min_score, where, progress)
 
     def export_tags(
         self,

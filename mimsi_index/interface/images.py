@@ -16,7 +16,7 @@ from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.sources import ingest
 from mimsi_index.engine.teaching import erasure
 from mimsi_index.interface.handle import Handle
-from mimsi_index.results import AddReport, IndexedImage, Ref, Refs, Where
+from mimsi_index.results import AddReport, Id, IndexedImage, Ref, Refs, Where
 
 Metadata = Mapping[str, Any] | Iterable[Mapping[str, Any] | None] | None
 OnExisting = Literal["replace", "skip", "error"]
@@ -25,7 +25,7 @@ OnExisting = Literal["replace", "skip", "error"]
 class Images(Handle):
     def add_vectors(
         self,
-        ids: str | int | Iterable[str | int],
+        ids: Id | Iterable[Id],
         vectors: ArrayLike,
         bags: Iterable[ArrayLike] | None = None,
         metadata: Metadata = None,

@@ -7,12 +7,15 @@ from typing import Any
 from mimsi_index.arrays import Vector
 from mimsi_index.engine.queries import annotation, evaluation, explanation, suggestion
 from mimsi_index.interface.handle import Handle
-from mimsi_index.results import Evaluation, Explanation, Hits, Prototype, Ref, Refs, Tag, Where
+from mimsi_index.results import Evaluation, Explanation, Hits, Prototype, Ref, Tag, Where
 
 
 class Predicting(Handle):
-    def scores(self, concept: str, refs: Refs) -> Vector:
-        """The probability that each image shows a concept: 1 or 0 where people have answered, else in between."""
+    def scores(self, concept: str, refs: Any) -> Vector:
+        """The probability that each image shows a concept: 1 or 0 where people have answered, else in between.
+
+        An image is a ref, any picture or a vector.
+        """
         return annotation.scores(self._engine, concept, refs)
 
     def annotate(self, image: Any, k: int = 5, *, min_score: float | None = None) -> list[Tag]:
@@ -23,9 +26,9 @@ class Predicting(Handle):
         return annotation.annotate(self._engine, image, k, min_score)
 
     def annotate_many(
-        self, refs: Refs | None = None, k: int = 5, *, min_score: float | None = None, where: Where | None = None
+        self, refs: Any = None, k: int = 5, *, min_score: float | None = None, where: Where | None = None
     ) -> list[list[Tag]]:
-        """`annotate` for each of many indexed images or, without refs, for each of `ids(where)`."""
+        """`annotate` for each of many images or, without refs, for each of `ids(where)`."""
         return annotation.annotate_many(self._engine, refs, where, k, min_score)
 
     def suggest(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal
 
+from mimsi_index.engine import checks
 from mimsi_index.engine.judgments.retries import once
 from mimsi_index.engine.judgments.subjects import CONCEPT
 from mimsi_index.engine.queries import history
@@ -48,7 +49,7 @@ class Teaching(Handle):
         A yes makes a remembered search a tag, unless someone hid it with `define`. `complete` lists concepts for
         which every listed image without that tag gets an implied no; True means all concepts in this call.
         """
-        return once(answers.label, key)(self._engine, labels, complete, user)
+        return once(answers.label, key)(self._engine, checks.labels(labels), complete, user)
 
     def judgments(self, concept: str | None = None, *, like: Ref | None = None) -> list[Judgment]:
         """The current answer for each judged image, oldest first. Where users disagree, it is that of the majority."""

@@ -135,7 +135,10 @@ def create_clusters(index: Index, **options: Any) -> Receipt:
 
 @_taking_options_of(Index.import_labels, without=("sources", "find_files"))
 def import_labels(
-    index: Index, table: arguments.Upload | None = None, format: Literal["csv", "tsv", "jsonl"] = "csv", **options: Any
+    index: Index,
+    table: arguments.Upload | None = None,
+    format: Literal["csv", "tsv", "jsonl", "parquet", "json", "xml", "zip"] = "csv",
+    **options: Any,
 ) -> LabelReport:
     """Read labels under one receipt from an uploaded `table` or, with `xmp`, from the keywords of all pictures.
 

@@ -79,12 +79,14 @@ _Array = list[list[float]] | list[float]
 # What the names in the library's annotations mean in a request.
 _TYPES = {"Ref": Ref, "Refs": Refs, "Box": Box, "Where": Where, "Metadata": Metadata, "OnExisting": OnExisting}
 _TYPES |= {"Iterable": list, "Sequence": list, "Mapping": dict, "datetime": datetime, "ArrayLike": _Array}
+_TYPES["Id"] = Ref
 
 # Parameters that take more in Python than an annotation can say.
 _PARAMETERS: dict[tuple[str, str], Any] = {
     ("like", "Any"): _Examples,
     ("unlike", "Any"): _Examples,
     ("image", "Any"): _Example,
+    ("refs", "Any"): Refs | _Picture | list[str | int | _Vector | _Picture] | None,
     ("images", "Source | Iterable[Source]"): Upload | list[Upload],
     ("labels", "Mapping[Any, str | Iterable[str] | Mapping[str, bool]]"): dict[str, str | list[str] | dict[str, bool]],
     ("regions", "Mapping[Ref, Box] | None"): dict[str, Box] | None,

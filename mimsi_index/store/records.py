@@ -138,6 +138,7 @@ class Entry:
     added_classes: list[tuple[int, str]] = field(default_factory=list)
     renamed_classes: list[tuple[int, str]] = field(default_factory=list)
     removed_classes: list[int] = field(default_factory=list)
+    colors: list[tuple[int, str]] = field(default_factory=list)  # a class's label, and "#rrggbb"
 
     def answered(self) -> Rows:
         """The rows that it gives a yes or a no."""
@@ -159,6 +160,7 @@ class Subject:
     classes: list[tuple[int, str]] = field(default_factory=list)
     exists: bool = True
     changed_at: int = 0
+    colors: list[tuple[int, str]] = field(default_factory=list)  # of the classes that were given one
 
     @property
     def name(self) -> str:
@@ -171,6 +173,7 @@ class Subject:
     def apply(self, entry: Entry) -> None:
         self.settings = replace(self.settings, **entry.settings)
         self.absorbed = self.absorbed + entry.absorbs
+        self.colors = list(dict(self.colors + entry.colors).items())
         new_names = dict(entry.renamed_classes)
         self.classes = [
             (label, new_names.get(label, name))

@@ -39,6 +39,8 @@ COMMANDS = {
         "explain": "explain warm green",
         "export": "export whole.zip",
         "export_answers": "export answers.csv --answers",
+        "export_dataset": "dataset pictures --predicted --min-score 0",
+        "export_table": "table -o table.parquet",
         "export_tags": "export tags.csv",
         "export_xmp": "export sidecars --xmp",
         "feedback": "feedback warm -y yellow",
@@ -68,6 +70,7 @@ COMMANDS = {
         "scenes": "tiles",
         "scores": "scores warm",
         "suggest": "suggest warm",
+        "table": "table",
         "thumbnail": "thumbnail {tile} small.png",
         "tiles": "tiles {scene}",
         "tiles_at": "tiles {scene} --at 5,5",
@@ -99,6 +102,7 @@ COMMANDS = {
         "rename": "clusters rename land cover",
         "rename_class": "clusters rename-class land rock stone",
         "review": "clusters review land rock",
+        "set_colors": "clusters colors land rock=gray",
     },
 }
 MAKE_AN_INDEX = ("create", "import")

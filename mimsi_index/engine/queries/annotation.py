@@ -8,14 +8,13 @@ import numpy as np
 
 from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import refs
 from mimsi_index.engine.judgments import cluster_sets, subjects
 from mimsi_index.engine.methods import models
 from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment, leading
-from mimsi_index.engine.queries import examples, images
+from mimsi_index.engine.queries import examples, selection
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.results import Box, Refs, Tag, Where
+from mimsi_index.results import Box, Tag, Where
 from mimsi_index.store import Subject
 
 RARITY = 0.3  # when more than k tags qualify, a common one yields to a rare one that is nearly as likely
@@ -23,9 +22,16 @@ _ROWS_A_PASS = 2048
 
 
 @reads
-def scores(view: View, concept: str, wanted: Refs) -> Vector:
-    rows = refs.rows(view, wanted)
-    return models.of_name(view, concept).scores(rows) if len(rows) else np.empty(0, np.float32)
+def scores(view: View, concept: str, images: Any) -> Vector:
+    chosen = selection.of(view, [] if images is None else images)
+    found = np.empty(len(chosen.is_indexed), np.float32)
+    if len(found):
+        selection.require_images(view)
+        model = models.of_name(view, concept)
+        found[chosen.is_indexed] = model.scores(chosen.rows)
+        outside = (examples.whole(view, [example]) for example in chosen.examples(view))
+        found[~chosen.is_indexed] = [models.outside_scores([model], features)[0] for features in outside]
+    return found
 
 
 @reads
@@ -33,7 +39,10 @@ def annotate(view: View, image: Any, k: int, min_score: float | None) -> list[Ta
     example = examples.resolve(view, image)
     if example.row is not None:
         return annotate_rows(view, np.array([example.row]), k, min_score)[0]
-    vocabulary = _Vocabulary(view, k, min_score)
+    return _outside_tags(view, _Vocabulary(view, k, min_score), example)
+
+
+def _outside_tags(view: View, vocabulary: _Vocabulary, example: examples.Example) -> list[Tag]:
     if not view.header.count:
         return []
     features = examples.whole(view, [example])
@@ -49,10 +58,10 @@ def annotate(view: View, image: Any, k: int, min_score: float | None) -> list[Ta
 
 
 @reads
-def annotate_many(
-    view: View, wanted: Refs | None, where: Where | None, k: int, min_score: float | None
-) -> list[list[Tag]]:
-    return annotate_rows(view, images.selected(view, wanted, where), k, min_score)
+def annotate_many(view: View, images: Any, where: Where | None, k: int, min_score: float | None) -> list[list[Tag]]:
+    chosen, vocabulary = selection.of(view, images, where), _Vocabulary(view, k, min_score)
+    outside = [_outside_tags(view, vocabulary, example) for example in chosen.examples(view)]
+    return chosen.in_order(annotate_rows(view, chosen.rows, k, min_score), outside)
 
 
 def annotate_rows(view: View, rows: Rows, k: int, min_score: float | None) -> list[list[Tag]]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import numbers
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +58,24 @@ def listed(like: Any) -> list[Any]:
 
 
 def resolve(view: View, like: Any, box: Box | None = None) -> Example:
-    is_ref = isinstance(like, str | numbers.Integral | os.PathLike)
-    row = refs.find(view, like) if isinstance(like, os.PathLike) else refs.row(view, like) if is_ref else None  # type: ignore[arg-type]
-    if row is not None:
-        return _indexed(view, row, box)
+    row = row_of(view, like)
+    return _outside(view, like, box) if row is None else _indexed(view, row, box)
+
+
+def row_of(view: View, image: Any) -> int | None:
+    """None for an image from outside the index. An id must be in it."""
+    if checks.is_id(image):
+        return refs.row(view, image)
+    return refs.find(view, Path(image)) if isinstance(image, os.PathLike) else None
+
+
+def from_outside(view: View, images: Sequence[Any]) -> list[Example]:
+    """Pictures and vectors that are not in the index. The threads that encode them read only the view's header."""
+    with ThreadPoolExecutor(view.engine.threads) as pool:
+        return list(pool.map(lambda image: _outside(view, image, None), images))
+
+
+def _outside(view: View, like: Any, box: Box | None) -> Example:
     if isinstance(like, os.PathLike):
         like = Path(like).expanduser()
         if not like.exists():

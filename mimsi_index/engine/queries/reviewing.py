@@ -10,7 +10,7 @@ import numpy as np
 from mimsi_index.arrays import Rows, positions_in
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import refs
-from mimsi_index.engine.judgments import cluster_sets, subjects
+from mimsi_index.engine.judgments import class_colors, cluster_sets, subjects
 from mimsi_index.engine.judgments import votes as counting
 from mimsi_index.engine.snapshots.derived import SUBJECTS, VECTORS, derived
 from mimsi_index.engine.snapshots.engine import reads
@@ -90,7 +90,8 @@ def _concept(view: View, subject: Subject) -> ConceptDefinition:
 
 def _cluster_set(view: View, subject: Subject) -> ClusterSetDefinition:
     confirmed = counting.teaching(view, subject).yes.sum(0).tolist()
-    classes = map(ClassDefinition, cluster_sets.class_ids(subject), cluster_sets.class_names(subject), confirmed)
+    ids, names = cluster_sets.class_ids(subject), cluster_sets.class_names(subject)
+    classes = map(ClassDefinition, ids, names, confirmed, class_colors.of(view, subject))
     return ClusterSetDefinition(subjects.public_id(subject), subject.name, list(classes))
 
 

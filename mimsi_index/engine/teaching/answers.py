@@ -49,8 +49,6 @@ def feedback(
 @writes
 def label(view: View, labels: Mapping[Any, Any], complete: Any, user: str | None) -> Receipt:
     """`labels` maps a ref to a name, to names, or to {name: True or False}."""
-    if not isinstance(labels, Mapping):
-        raise InvalidInput(f"label takes a mapping from images to concepts, not {type(labels).__name__}.")
     by_name: dict[str, Subject] = {}
 
     def number_of(name: str) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from mimsi_index.arrays import Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import refs
-from mimsi_index.engine.judgments import cluster_sets, log, subjects
+from mimsi_index.engine.judgments import class_colors, cluster_sets, log, subjects
 from mimsi_index.engine.methods import models
 from mimsi_index.engine.snapshots.engine import writes
 from mimsi_index.engine.snapshots.view import View
@@ -88,6 +88,15 @@ def remove_class(view: View, number: int, name: str, user: str | None) -> Receip
     if len(subject.classes) == 1:
         raise InvalidInput(f"{name!r} is the last class of {subject.name!r}. Delete the cluster set instead.")
     return _append(view, number, "remove class", entry, user)
+
+
+@writes
+def set_colors(view: View, number: int, colors: Mapping[str, Any], user: str | None) -> Receipt:
+    subject = cluster_sets.numbered(view, number)
+    if not isinstance(colors, Mapping) or not colors:
+        raise InvalidInput('colors maps classes to their colours, such as {"forest": "#228b22", "river": "navy"}.')
+    pairs = [(cluster_sets.label(subject, name), class_colors.checked(color)) for name, color in colors.items()]
+    return _append(view, number, "set colors", Entry(colors=pairs), user)
 
 
 @writes

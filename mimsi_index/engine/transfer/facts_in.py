@@ -19,7 +19,7 @@ from mimsi_index.arrays import Bags, Features, Mask, Metric, Rows, TextVector, o
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, paths
-from mimsi_index.engine.judgments import log, subjects
+from mimsi_index.engine.judgments import class_colors, log, subjects
 from mimsi_index.engine.methods import models
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import opening
@@ -251,6 +251,7 @@ def _entry(own: dict[str, Any]) -> Entry:
     entry.added_classes = [(int(label), checks.name(name)) for label, name in own["added_classes"]]
     entry.renamed_classes = [(int(label), checks.name(name)) for label, name in own["renamed_classes"]]
     entry.removed_classes = [int(label) for label in own["removed_classes"]]
+    entry.colors = [(int(label), class_colors.checked(color)) for label, color in own.get("colors", ())]
     return entry
 
 

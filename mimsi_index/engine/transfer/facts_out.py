@@ -12,7 +12,7 @@ from mimsi_index.arrays import Rows, chunks
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.formats import archive, drafts, tables
+from mimsi_index.formats import archive, drafts, tables, targets
 from mimsi_index.results import ExportReport, Progress
 from mimsi_index.store import Entry, ImageRecord
 
@@ -27,7 +27,7 @@ _VALUES_A_PART = 1 << 20  # of global vectors; the bags are some times as many
 @reads
 def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress: Progress | None) -> ExportReport:
     path = drafts.named(target)
-    if path.suffix.lower() in tables.FORMATS:
+    if path.suffix.lower() in (*tables.FORMATS, targets.PARQUET):
         raise InvalidInput(
             f"A whole index is exported as a .zip file. For {path.name}, export the tags or the answers."
         )

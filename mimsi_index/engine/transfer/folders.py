@@ -40,7 +40,9 @@ def classes(view: View, folder: Path) -> Iterator[Statement]:
         )
     splits = all(way[0].casefold() in SPLITS for way in ways if way) and any(len(way) > 1 for way in ways)
     for (path, image), way in zip(named, ways, strict=True):
-        if own := way[splits : splits + 1]:
+        if is_marked(os.fsdecode(path.rpartition(SEPARATOR)[2])):
+            yield Statement(None, os.fsdecode(path), image, predictions=1)
+        elif own := way[splits : splits + 1]:
             yield Statement(None, os.fsdecode(path), image, [(own[0], True)])
         else:
             yield Statement(None, os.fsdecode(path), "It is in no class's folder.")

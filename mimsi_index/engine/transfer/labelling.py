@@ -23,9 +23,10 @@ from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.teaching import answers
 from mimsi_index.engine.transfer import folders, matching
 from mimsi_index.errors import InvalidInput, NotFound
-from mimsi_index.formats import drafts, labels
+from mimsi_index.formats import drafts, frames, labels
 from mimsi_index.formats.headings import is_picture_name
-from mimsi_index.formats.statements import Statement, is_marked
+from mimsi_index.formats.statements import Hints, Statement, is_marked
+from mimsi_index.formats.tables import Row
 from mimsi_index.results import Box, LabelReport, Progress, Unmatched
 from mimsi_index.store import Entry, Subject
 from mimsi_index.store.records import NO, YES
@@ -100,7 +101,7 @@ def import_labels(
     engine: Engine,
     sources: Sequence[Any],
     xmp: bool,
-    hints: labels.Hints,
+    hints: Hints,
     complete: Any,
     dry_run: bool,
     user: str | None,
@@ -109,19 +110,21 @@ def import_labels(
     key: str | None,
 ) -> LabelReport:
     """Reads on a snapshot, so that no writer waits for the files."""
-    paths, user, gathered = [drafts.named(source) for source in sources], checks.user(user), _Gathered()
+    paths = [drafts.named(source) for source in sources if not frames.is_frame(source)]
+    tables = [frames.rows(source) for source in sources if frames.is_frame(source)]
+    user, gathered = checks.user(user), _Gathered()
     if not dry_run:
         engine.require_writable()
-    if not (paths or xmp):
+    if not (sources or xmp):
         raise InvalidInput("Name a table or a folder to read labels from, or ask for the pictures' keywords (xmp).")
     report = gathered.report
     complete = complete if isinstance(complete, bool) else checks.several(complete or None)
     contents = [] if key is None else [identity.digest_at(os.fsencode(path)) or path for path in paths]
-    attempt = Attempt(None if dry_run else key, "import_labels", contents, xmp, vars(hints), complete, user)
+    attempt = Attempt(None if dry_run else key, "import_labels", contents + tables, xmp, vars(hints), complete, user)
     with engine.read() as view:
         if attempt.was_stored(view):
             return attempt.result(view)
-        for source, reading, statements in _sources(view, paths, xmp, hints, progress, find_files):
+        for source, reading, statements in _sources(view, paths, tables, xmp, hints, progress, find_files):
             report.readings.append(reading)
             gathered.take(source, statements)
         every = gathered.concepts
@@ -141,7 +144,13 @@ def import_labels(
 
 
 def _sources(
-    view: View, paths: list[Path], xmp: bool, hints: labels.Hints, progress: Progress | None, find_files: bool
+    view: View,
+    paths: list[Path],
+    tables: list[list[Row]],
+    xmp: bool,
+    hints: Hints,
+    progress: Progress | None,
+    find_files: bool,
 ) -> Iterator[tuple[Path, str, Iterator[Statement]]]:
     for path in paths:
         if not os.path.lexists(path):
@@ -160,7 +169,10 @@ def _sources(
             yield path, f"{path.name or path}: a folder a class.", folders.classes(view, path)
         elif path not in keyed:
             yield path, *labels.read(path, functools.partial(names.match, base=path.parent), is_concept, hints)
-    if keyed or not paths:
+    for table in tables:
+        match = functools.partial(names.match, base=Path())
+        yield frames.SOURCE, *labels.read_rows(frames.SOURCE, table, match, is_concept, hints)
+    if keyed or (xmp and not paths):
         source = keyed[0] if keyed else view.engine.path
         yield source, "XMP keywords, embedded and in sidecars.", folders.tagged(view, keyed, progress)
 

@@ -4,31 +4,29 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from mimsi_index.arrays import Mask, chunks
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import copies
-from mimsi_index.engine.judgments import subjects, votes
-from mimsi_index.engine.judgments.subjects import CLUSTER_SET, CONCEPT
+from mimsi_index.engine.judgments import votes
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.transfer import tags
-from mimsi_index.errors import InvalidInput
-from mimsi_index.formats import drafts, tables
+from mimsi_index.formats import targets
 from mimsi_index.results import Box, Progress, TableReport
 from mimsi_index.store import ImageRecord, Subject
 
-Target = str | os.PathLike[str] | IO[bytes]
 _PathOf = Callable[[ImageRecord], bytes | None]
 
-_TAG_COLUMNS = ("id", "path", "concept", "score", "source", "region", "cluster_set", "window")
-_ANSWER_COLUMNS = ("id", "path", "concept", "answer", "implied", "region", "cluster_set", "window", "user", "time")
+_LABEL = {"id": "text", "path": "path", "concept": "text"}
+_PLACE = {"region": "box", "cluster_set": "text", "window": "window"}
+_TAG_COLUMNS = _LABEL | {"score": "number", "source": "text"} | _PLACE
+_ANSWER_COLUMNS = _LABEL | {"answer": "bool", "implied": "bool"} | _PLACE | {"user": "text", "time": "time"}
 _LEAST_DOUBT = 1e-4  # a rounded prediction must not read as 1 or 0, which only people give
 _NAMES_KEPT = 100_000
 
@@ -36,7 +34,7 @@ _NAMES_KEPT = 100_000
 @reads
 def export_tags(
     view: View,
-    target: Target,
+    target: targets.Target,
     kind: str | None,
     overwrite: bool,
     where: Any,
@@ -60,13 +58,14 @@ def export_tags(
                     )
             yield rows
 
-    return TableReport(_write(target, kind, overwrite, _TAG_COLUMNS, batches()), _hidden(view, []))
+    count = targets.write_rows(target, kind, overwrite, _TAG_COLUMNS, batches())
+    return TableReport(count, tags.hidden_left_out(view, []))
 
 
 @reads
 def export_answers(
     view: View,
-    target: Target,
+    target: targets.Target,
     kind: str | None,
     overwrite: bool,
     where: Any,
@@ -74,9 +73,10 @@ def export_answers(
     implied: bool,
     progress: Progress | None,
 ) -> TableReport:
-    chosen = tags.visible(view) if concepts is None else [_subject(view, name) for name in checks.several(concepts)]
+    chosen = tags.visible(view) if concepts is None else [tags.get(view, name) for name in checks.several(concepts)]
     batches = _answers(view, chosen, tags.chosen_rows(view, where), copies.path_chooser(where), implied, progress)
-    return TableReport(_write(target, kind, overwrite, _ANSWER_COLUMNS, batches), _hidden(view, chosen))
+    count = targets.write_rows(target, kind, overwrite, _ANSWER_COLUMNS, batches)
+    return TableReport(count, tags.hidden_left_out(view, chosen))
 
 
 def _answers(
@@ -108,33 +108,6 @@ def _answers(
                 yield rows
         if progress:
             progress(done, len(chosen))
-
-
-def _write(
-    target: Target, kind: str | None, overwrite: bool, header: Sequence[str], batches: Iterable[list[tuple[Any, ...]]]
-) -> int:
-    stream: Any = target if hasattr(target, "write") else None
-    path = None if stream is not None else drafts.named(target)  # type: ignore[arg-type]
-    suffix = f".{kind}" if kind else ".csv" if path is None else path.suffix
-    known = tables.FORMATS.get(suffix.lower())
-    if known is None:
-        raise InvalidInput(
-            f"A table is written as .csv, .tsv or .jsonl, not as {suffix!r}. Name it so, or pass a format."
-        )
-    if hasattr(stream, "encoding"):
-        raise InvalidInput('A table is written to a path or to a binary file. Open the file with "wb".')
-    with nullcontext(stream) if path is None else drafts.writing(path, overwrite=overwrite) as file:
-        return tables.write(file, known, header, batches)
-
-
-def _subject(view: View, name: str) -> Subject:
-    cluster_set = None if subjects.find(view, CONCEPT, name) else subjects.find(view, CLUSTER_SET, name)
-    return cluster_set or subjects.get(view, CONCEPT, name)
-
-
-def _hidden(view: View, exported: list[Subject]) -> int:
-    numbers = {subject.number for subject in exported}
-    return sum(subject.hidden and subject.number not in numbers for subject in subjects.every(view, CONCEPT))
 
 
 def _named(path_of: _PathOf, record: ImageRecord) -> tuple[str, str | None, tuple[int, ...] | None]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,8 @@ from mimsi_index.engine.queries import annotation, filters
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.results import Progress, Tag
 from mimsi_index.store import ImageRecord, Subject
+
+MOST_PREDICTED = 5  # tags an image, where the caller gives no k
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,20 @@ def visible(view: View) -> list[Subject]:
     return subjects.tags(view) + subjects.every(view, CLUSTER_SET)
 
 
+def find(view: View, name: str) -> Subject | None:
+    """The concept of a name, or else the cluster set."""
+    return subjects.find(view, CONCEPT, name) or subjects.find(view, CLUSTER_SET, name)
+
+
+def get(view: View, name: str) -> Subject:
+    return find(view, name) or subjects.get(view, CONCEPT, name)
+
+
+def hidden_left_out(view: View, exported: list[Subject]) -> int:
+    numbers = {subject.number for subject in exported}
+    return sum(subject.hidden and subject.number not in numbers for subject in subjects.every(view, CONCEPT))
+
+
 def judged(view: View, subject: Subject, among: Mask) -> Iterator[Judged]:
     """One for a concept. For a cluster set, one a class, without the no that follows from a yes to another."""
     given, tally = votes.answers(view, subject), votes.tally(view, subject)
@@ -50,34 +65,46 @@ def judged(view: View, subject: Subject, among: Mask) -> Iterator[Judged]:
         yield Judged(name, cluster_set, tally.rows[kept], yes[kept], sources[kept], given)
 
 
+class Tagging:
+    """All the tags that people gave some images, and up to k predicted ones each."""
+
+    def __init__(self, view: View, among: Mask, k: int, min_score: float | None) -> None:
+        self._view, self._k, self._min_score = view, checks.count(k), min_score
+        self._kinds, self._regions = list[Tag](), dict[tuple[int, int], Tag]()
+        owners, codes = [NO_ROWS], [NO_ROWS]
+        for own in (own for subject in visible(view) for own in judged(view, subject, among)):
+            owners.append(own.rows[own.relevant])
+            codes.append(np.full(len(owners[-1]), len(self._kinds)))
+            for row, source in zip(own.rows.tolist(), own.sources.tolist(), strict=True) if own.given.boxes else ():
+                if box := own.given.box(source):
+                    self._regions[row, len(self._kinds)] = Tag(own.name, 1.0, "user", box)
+            self._kinds.append(Tag(own.name, 1.0, "user", cluster_set=own.cluster_set))
+        order = np.argsort(np.concatenate(owners), kind="stable")
+        self._owners, self._codes = np.concatenate(owners)[order], np.concatenate(codes)[order].tolist()
+
+    def of(self, rows: Rows) -> list[list[Tag]]:
+        starts, ends = (self._owners.searchsorted(rows, side).tolist() for side in ("left", "right"))
+        found = [
+            [self._regions.get((row, code)) or self._kinds[code] for code in self._codes[start:end]]
+            for row, start, end in zip(rows.tolist(), starts, ends, strict=True)
+        ]
+        if not (self._k and self._kinds):
+            return found
+        given = np.array([sum(tag.cluster_set is None for tag in own) for own in found])
+        for count in np.unique(given).tolist():  # the k of `annotate` counts people's tags too
+            alike = np.flatnonzero(given == count)
+            annotated = annotation.annotate_rows(self._view, rows[alike], self._k + count, self._min_score)
+            for place, tags in zip(alike.tolist(), annotated, strict=True):
+                found[place] += [tag for tag in tags if tag.source != "user"]
+        return found
+
+
 def tagged(
     view: View, among: Mask, k: int, min_score: float | None, progress: Progress | None
 ) -> Iterator[list[tuple[int, ImageRecord, list[Tag]]]]:
-    """Each image's row and record, all its tags by people, and up to k predicted ones."""
-    k, rows = checks.count(k), np.flatnonzero(among)
-    kinds, owners, codes = list[Tag](), [NO_ROWS], [NO_ROWS]
-    regions = {}
-    for subject in visible(view):
-        for own in judged(view, subject, among):
-            owners.append(own.rows[own.relevant])
-            codes.append(np.full(len(owners[-1]), len(kinds)))
-            for row, source in zip(own.rows.tolist(), own.sources.tolist(), strict=True) if own.given.boxes else ():
-                if box := own.given.box(source):
-                    regions[row, len(kinds)] = Tag(own.name, 1.0, "user", box)
-            kinds.append(Tag(own.name, 1.0, "user", cluster_set=own.cluster_set))
-    order = np.argsort(np.concatenate(owners), kind="stable")
-    owner, code = np.concatenate(owners)[order], np.concatenate(codes)[order]
+    """Each image's row, record and tags."""
+    tagging, rows = Tagging(view, among, k, min_score), np.flatnonzero(among)
     for number, part in enumerate(chunks(rows, CHUNK)):
-        span = slice(*owner.searchsorted([part[0], part[-1] + 1]))
-        people = defaultdict(list)
-        for pair in zip(owner[span].tolist(), code[span].tolist(), strict=True):
-            people[pair[0]].append(regions.get(pair) or kinds[pair[1]])
-        given = np.array([sum(tag.cluster_set is None for tag in people[row]) for row in part.tolist()])
-        for count in np.unique(given).tolist() if k and kinds else ():  # the k of `annotate` counts people's tags too
-            alike = part[given == count]
-            found = annotation.annotate_rows(view, alike, k + count, min_score)
-            for row, tags in zip(alike.tolist(), found, strict=True):
-                people[row] += [tag for tag in tags if tag.source != "user"]
-        yield [(row, record, people[row]) for row, record in zip(part.tolist(), view.records(part), strict=True)]
+        yield list(zip(part.tolist(), view.records(part), tagging.of(part), strict=True))
         if progress:
             progress(number * CHUNK + len(part), len(rows))

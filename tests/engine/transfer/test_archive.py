@@ -97,7 +97,7 @@ def test_the_export_knows_every_kind_of_fact():
     assert [" ".join(field.name for field in dataclasses.fields(kind)) for kind in (ImageRecord, LogRecord, Entry)] == [
         "id metadata paths digest fingerprint scene window",
         "action time user subjects undoes implied",
-        "settings answers boxes complete absorbs added_classes renamed_classes removed_classes",
+        "settings answers boxes complete absorbs added_classes renamed_classes removed_classes colors",
     ]
 
 

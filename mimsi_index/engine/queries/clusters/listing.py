@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from mimsi_index.arrays import NO_ROWS, Matrix, Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import hits
-from mimsi_index.engine.judgments import cluster_sets, retries, subjects
-from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment
+from mimsi_index.engine.judgments import class_colors, cluster_sets, retries, subjects
+from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment, leading
 from mimsi_index.engine.methods.cm import classes as cm
-from mimsi_index.engine.queries import history, images
+from mimsi_index.engine.queries import examples, history, images, selection
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.neighbors import exact
-from mimsi_index.results import ClusterSettings, Hits, Judgment, Refs, Where
+from mimsi_index.results import ClusterSettings, Hits, Judgment, Where
 from mimsi_index.store import Subject
 
 
@@ -51,18 +53,28 @@ def settings(view: View, number: int) -> ClusterSettings:
 
 
 @reads
-def assign(view: View, number: int, wanted: Refs | None, where: Where | None) -> list[str | None]:
+def assign(view: View, number: int, wanted: Any, where: Where | None) -> list[str | None]:
     cluster_set = cluster_sets.numbered(view, number)
     names = [*cluster_sets.class_names(cluster_set), None]  # UNASSIGNED picks the last
-    return [names[column] for column in _classes(view, cluster_set, images.selected(view, wanted, where)).tolist()]
+    chosen = selection.of(view, wanted, where)
+    indexed, outside = _classes(view, cluster_set, chosen.rows), leading(_outside(view, cluster_set, chosen))[0]
+    return [names[column] for column in chosen.in_order(indexed.tolist(), outside.tolist())]
 
 
 @reads
-def memberships(view: View, number: int, wanted: Refs | None, where: Where | None) -> Matrix:
-    cluster_set, rows = cluster_sets.numbered(view, number), images.selected(view, wanted, where)
-    if not len(rows):
-        return np.zeros((0, len(cluster_set.classes)), np.float32)
-    return Assignment(view, cluster_set).memberships(rows)
+def memberships(view: View, number: int, wanted: Any, where: Where | None) -> Matrix:
+    cluster_set, chosen = cluster_sets.numbered(view, number), selection.of(view, wanted, where)
+    found = np.zeros((len(chosen.is_indexed), len(cluster_set.classes)), np.float32)
+    if len(chosen.rows):
+        found[chosen.is_indexed] = Assignment(view, cluster_set).memberships(chosen.rows)
+    found[~chosen.is_indexed] = _outside(view, cluster_set, chosen)
+    return found
+
+
+@reads
+def colors(view: View, number: int) -> dict[str, str]:
+    cluster_set = cluster_sets.numbered(view, number)
+    return dict(zip(cluster_sets.class_names(cluster_set), class_colors.of(view, cluster_set), strict=True))
 
 
 @reads
@@ -106,3 +118,12 @@ def centers_and_weights(view: View, number: int) -> tuple[Matrix, Matrix]:
 
 def _classes(view: View, cluster_set: Subject, rows: Rows) -> Rows:
     return Assignment(view, cluster_set).classes(rows)[0] if len(rows) else NO_ROWS
+
+
+def _outside(view: View, cluster_set: Subject, chosen: selection.Selection) -> Matrix:
+    """The memberships of the images from outside the index."""
+    if not chosen.outside:
+        return np.zeros((0, len(cluster_set.classes)), np.float32)
+    selection.require_images(view)
+    assignment = Assignment(view, cluster_set)
+    return np.concatenate([assignment.outside(examples.whole(view, [own])) for own in chosen.examples(view)])

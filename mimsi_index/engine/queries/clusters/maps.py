@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mimsi_index.engine.judgments import cluster_sets
+from mimsi_index.engine.judgments import class_colors, cluster_sets
 from mimsi_index.engine.methods.assignment import Assignment
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
@@ -33,4 +33,5 @@ def raster(view: View, number: int, scene: str | os.PathLike[str] | None) -> Cla
     if not len(rows):
         raise NotFound(f"Every tile of {scene} was removed from {index}. Add it again first.")
     path, memberships = Path(scene).expanduser().absolute(), Assignment(view, cluster_set).memberships(rows)
-    return ClassRaster.of_tiles(path, tuple(cluster_sets.class_names(cluster_set)), windows, memberships)
+    colors = dict(zip(cluster_sets.class_names(cluster_set), class_colors.of(view, cluster_set), strict=True))
+    return ClassRaster.of_tiles(path, colors, windows, memberships)
