@@ -43,8 +43,7 @@ def create_app(
     tokens = [tokens] if isinstance(tokens, Token | str) else tokens
     api = _Api(named, Tokens(tokens, named), limits or Limits())
     own = [
-        Route("/v1/{index}/{method}", api.call, methods=["POST"]),
-        Route("/v1/{index}/clusters/{method}", functools.partial(api.call, prefix="clusters/"), methods=["POST"]),
+        Route("/v1/{index}/{method:path}", api.call, methods=["POST"]),
         Route("/v1/{index}/jobs/{job}", api.job, methods=["GET", "DELETE"]),
         Route("/v1/{index}/jobs/{job}/result", api.job_result),
         Route("/v1/{index}/films/{ticket}", api.film),
@@ -66,16 +65,17 @@ class _Api:
         self._tokens, self._limits = tokens, limits
         self._workers, self._jobs = Workers(limits), Jobs(limits)
 
-    async def call(self, request: Request, prefix: str = "") -> Response:
+    async def call(self, request: Request) -> Response:
         token, served = self._admit(request)
-        operation = _operation(prefix + request.path_params["method"])
+        method = request.path_params["method"]
+        operation = _operation(method.removesuffix("/job"))
         if operation.writes and (token.readonly or served.index.readonly):
             raise HTTPException(
                 403, f"{served.name} is read-only for this token, and {operation.path} would change it."
             )
         async with self._workers.admitted(request) as body:
             run = functools.partial(operation.run, served, arguments.parse(operation.request, body))
-            if "respond-async" not in request.headers.get("prefer", ""):
+            if method == operation.path:
                 return await self._workers.run(operation.lane or Lane.READ, run)
             job = self._jobs.start(
                 (token, served.name),
@@ -83,7 +83,7 @@ class _Api:
                 len(body),
                 lambda progress: self._workers.submit(Lane.LONG, lambda: run(progress)),
             )
-            return replies.as_json(job, 202, {"Preference-Applied": "respond-async"})
+            return replies.as_json(job, 202)
 
     async def job(self, request: Request) -> Response:
         token, served = self._admit(request)

@@ -30,20 +30,20 @@ _INDEX_PARAMETER = {
     "schema": {"type": "string"},
 }
 _JOB = {"name": "job", "in": "path", "required": True, "schema": {"type": "string"}}
-_PREFER = {
-    "name": "Prefer",
-    "in": "header",
-    "description": "Answer at once with a job, and go on in the background.",
-    "schema": {"type": "string", "enum": ["respond-async"]},
-}
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 
 
-class _WithoutTitles(GenerateJsonSchema):
-    """Some generators would make a named type of every field."""
+class _Portable(GenerateJsonSchema):
+    """Keeps to what most generators of clients understand."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
+        return False  # or some would make a named type of every field
+
+    def tuple_schema(self, schema: Any) -> Document:
+        described = super().tuple_schema(schema)
+        if places := described.pop("prefixItems", None):
+            described["items"] = self.get_union_of_schemas(places)
+        return described
 
 
 def document(indexes: list[str], root: str) -> Document:
@@ -72,14 +72,17 @@ def _paths_and_schemas() -> tuple[Document, Document]:
     _, found = models_json_schema(
         [(model, "validation") for model in models],
         ref_template="#/components/schemas/{model}",
-        schema_generator=_WithoutTitles,
+        schema_generator=_Portable,
     )
     schemas = found["$defs"]
     paths = _own_paths()
     for path, operation in OPERATIONS.items():
         # In place, because some generators take a named schema's fields with defaults to be required.
         request, response = schemas.pop(operation.request.__name__), responses[path]
-        paths[f"/v1/{{index}}/{path}"] = {"post": _method(operation, request, response and response.__name__)}
+        method = _method(operation, request, response.__name__ if response else None)
+        paths[f"/v1/{{index}}/{path}"] = {"post": method}
+        if operation.lane is Lane.LONG:
+            paths[f"/v1/{{index}}/{path}/job"] = {"post": _as_job(method)}
     return paths, schemas
 
 
@@ -88,10 +91,14 @@ def _method(operation: Operation, request: Document, response: str | None) -> Do
     described = _route(operation.path.replace("/", "_"), inspect.getdoc(operation.function) or "", [_INDEX], content)
     described["tags"] = ["write" if operation.writes else "read"]
     described["requestBody"] = {"required": True, "content": {"application/json": {"schema": request}}}
-    if operation.lane is Lane.LONG:
-        described["parameters"].append(_PREFER)
-        described["responses"]["202"] = {"description": "The job has started.", "content": _json("Job")}
     return described
+
+
+def _as_job(method: Document) -> Document:
+    name = method["operationId"]
+    started = {"description": "The job has started.", "content": _json("Job")}
+    responses = {"202": started, "default": method["responses"]["default"]}
+    return method | {"operationId": f"start_{name}", "summary": f"`{name}` in the background.", "responses": responses}
 
 
 def _own_paths() -> Document:

@@ -35,20 +35,24 @@ def test_an_answer_is_stored_once_though_the_server_is_killed_in_between(index):
 
 
 def test_by_default_a_token_is_made_and_other_hosts_are_refused(index):
-    with serving(index.path, "--allow-host", "photos.example") as server:
-        with Client(server, None, "test") as anyone, Client(server, server.token, "test") as client:
-            assert anyone.ask("info").status_code == 401
-            hosts = "localhost", "photos.example", "other.example"
-            assert [client.ask("info", {"Host": host}).status_code for host in hosts] == [200, 200, 403]
+    with (
+        serving(index.path, "--allow-host", "photos.example") as server,
+        Client(server, server.token, "test") as client,
+    ):
+        assert client.ask("info", {"Authorization": ""}).status_code == 401
+        hosts = "localhost", "photos.example", "other.example"
+        assert [client.ask("info", {"Host": host}).status_code for host in hosts] == [200, 200, 403]
     assert os.name == "nt" or server.process.returncode == 0
 
 
 def test_a_file_of_tokens(index, library, tmp_path):
     (tmp_path / "tokens.toml").write_text('[[token]]\nsecret = "reader"\nindex = "test"\nreadonly = true\n')
-    with serving(index.path, library.path, "--tokens", tmp_path / "tokens.toml") as server:
-        with Client(server, "reader", "test") as client:
-            assert [client.ask("info").status_code, client.ask("compact").status_code] == [200, 403]
-            assert client.post("/v1/library/info").status_code == 404
+    with (
+        serving(index.path, library.path, "--tokens", tmp_path / "tokens.toml") as server,
+        Client(server, "reader", "test") as client,
+    ):
+        assert [client.ask("info").status_code, client.ask("compact/job").status_code] == [200, 403]
+        assert client.post("/v1/library/info").status_code == 404
 
 
 @pytest.mark.parametrize(

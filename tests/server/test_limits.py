@@ -14,8 +14,6 @@ from tests import review_library
 from tests.collection import ColorEncoder, picture
 from tests.server.conftest import TOKEN, Client, upload
 
-IN_BACKGROUND = {"Prefer": "respond-async"}
-
 
 class GatedEncoder(ColorEncoder):
     """Encodes a picture only when a test lets it."""
@@ -134,13 +132,13 @@ def test_a_job_reports_progress_and_keeps_its_result_for_its_own_token(gated):
     pictures = [upload(picture("red", seed)) for seed in range(3)]
     app = create_app(index, [TOKEN, Token("other")], limits=Limits(jobs=1))
     with Server(app) as server, Client(server) as client, Client(server, "other") as other:
-        started = client.ask("add_images", IN_BACKGROUND, ids=["a", "b", "c"], images=pictures)
+        started = client.ask("add_images/job", ids=["a", "b", "c"], images=pictures)
         address = f"/v1/library/jobs/{started.json()['id']}"
         try:
             assert started.status_code == 202 and encoder.entered.acquire(timeout=60)
             assert client.get(address).json() == started.json() | {"state": "running", "done": 0, "total": 3}
             assert client.get(f"{address}/result").status_code == 409
-            assert client.ask("export", IN_BACKGROUND).status_code == 429
+            assert client.ask("export/job").status_code == 429
         finally:
             encoder.allowed.set()
         assert finished(client, started.json()) == started.json() | {"state": "succeeded", "done": 3, "total": 3}
@@ -150,7 +148,7 @@ def test_a_job_reports_progress_and_keeps_its_result_for_its_own_token(gated):
 
 
 def test_a_job_ends_in_a_download_or_in_an_error(client):
-    jobs = [client.ask("export_answers", IN_BACKGROUND, **own).json() for own in ({}, {"concepts": "unknown"})]
+    jobs = [client.ask("export_answers/job", **own).json() for own in ({}, {"concepts": "unknown"})]
     assert [finished(client, job)["state"] for job in jobs] == ["succeeded", "failed"]
     table, error = (client.get(f"/v1/library/jobs/{job['id']}/result") for job in jobs)
     assert "concept" in table.text and (error.status_code, error.json()["error"]) == (404, "NotFound")
@@ -160,7 +158,7 @@ def test_a_cancelled_job_stops(gated):
     index, encoder = gated
     pictures = [upload(picture("red", seed, (8, 8))) for seed in range(300)]
     with Server(create_app(index, TOKEN)) as server, Client(server) as client:
-        job = client.ask("add_images", IN_BACKGROUND, ids=list(range(300)), images=pictures).json()
+        job = client.ask("add_images/job", ids=list(range(300)), images=pictures).json()
         try:
             assert encoder.entered.acquire(timeout=60)
             assert client.delete(f"/v1/library/jobs/{job['id']}").status_code == 204
