@@ -45,15 +45,15 @@ def shard_of(number: int | Rows) -> int | Rows:
     return number * 7919 % 10_000
 
 
-def batches(count: int, *, bags: bool = True, start: int = 0) -> Iterator[Generated]:
+def batches(count: int, *, bags: bool = True, start: int = 0, encoder: str = "dinov2") -> Iterator[Generated]:
     """Images `start` to `start + count`, where `start` is a multiple of BATCH. Image i always has the id `str(i)`."""
     for first in range(start, start + count, BATCH):
-        yield _batch(first, min(BATCH, start + count - first), bags)
+        yield _batch(first, min(BATCH, start + count - first), bags, encoder)
 
 
-def vectors_and_bags(count: int, *, bags: bool = True, start: int = 0) -> Generated:
+def vectors_and_bags(count: int, *, bags: bool = True, start: int = 0, encoder: str = "dinov2") -> Generated:
     """All of `batches` at once. With bags, 100,000 images take 1.1 GB."""
-    parts = list(batches(count, bags=bags, start=start))
+    parts = list(batches(count, bags=bags, start=start, encoder=encoder))
     return Generated(
         [name for part in parts for name in part.ids],
         np.concatenate([part.vectors for part in parts]),
@@ -62,9 +62,9 @@ def vectors_and_bags(count: int, *, bags: bool = True, start: int = 0) -> Genera
     )
 
 
-def outsiders(count: int, *, bags: bool = False) -> Generated:
+def outsiders(count: int, *, bags: bool = False, encoder: str = "dinov2") -> Generated:
     """Images from the same distribution that no index holds."""
-    return vectors_and_bags(count, bags=bags, start=_QUERY_SEED)
+    return vectors_and_bags(count, bags=bags, start=_QUERY_SEED, encoder=encoder)
 
 
 def fill(index: Index, count: int) -> None:
@@ -111,8 +111,8 @@ def teach(index: Index, count: int, concepts: int = 100, answers: int = 150) -> 
 
 
 @cache
-def _real() -> tuple[Matrix, Matrix]:
-    found = datasets.encoded(datasets.corel5k(), "dinov2")
+def _real(encoder: str) -> tuple[Matrix, Matrix]:
+    found = datasets.encoded(datasets.corel5k(), encoder)
     places = found.bags.offsets[:-1, None] + np.arange(REGIONS) % found.bags.sizes[:, None]
     return found.vectors, found.bags.regions[places]
 
@@ -121,8 +121,8 @@ def _pairs(first: int) -> Rows:
     return np.random.default_rng([first, 0]).integers(len(datasets.corel5k()), size=(BATCH, 2))
 
 
-def _batch(first: int, count: int, bags: bool) -> Generated:
-    vectors, regions = _real()
+def _batch(first: int, count: int, bags: bool, encoder: str) -> Generated:
+    vectors, regions = _real(encoder)
     pairs = _pairs(first)[:count]
 
     def mixed(real: Matrix, stream: int) -> Matrix:
