@@ -1,4 +1,4 @@
-"""`mimsi add`, `reencode` and `tiles`."""
+"""`mimsi add`, `reencode`, `tiles` and `frames`."""
 
 from __future__ import annotations
 
@@ -72,6 +72,7 @@ def _with_encoding(callback: Callback) -> Callback:
 @click.argument("path", metavar="INDEX", type=click.Path(path_type=Path, readable=False))
 @click.argument("files", metavar="FILE_OR_FOLDER...", nargs=-1, required=True)
 @click.option("--metadata", multiple=True, metavar="NAME=VALUE", help="For every image found. Repeatable.")
+@click.option("--exclude", multiple=True, metavar="PATTERN", help="Leave out, in rescans too. Repeatable; '' for none.")
 @click.option("--prune", is_flag=True, help="Remove the images whose files are gone. Their judgments stay.")
 @click.option("--gps", is_flag=True, help="Read positions from EXIF.")
 @click.option("--tile", type=int, metavar="PIXELS", help="Cut each file into square tiles of this side.")
@@ -96,7 +97,7 @@ def add(
     timeout: float,
     **options: Any,
 ) -> None:
-    """Add pictures, or rescan them. Creates the index if it is missing.
+    """Add pictures and films, or rescan them. Creates the index if it is missing.
 
     Only new and changed files are encoded, and an interrupted run resumes. Exits with 1 if no picture can be used.
     """
@@ -105,6 +106,7 @@ def add(
         raise InvalidInput(f"--{next(iter(cut))} is for tiles. Give --tile too.")
     options |= {
         "metadata": arguments.metadata(metadata),
+        "exclude": list(filter(None, options["exclude"])) if options["exclude"] else None,
         "tiles": None if tile is None else mimsi_index.Tiling(tile, **cut),
     }
     with _created(path, encoder=encoder, encoder_options=encoder_options, timeout=timeout) as index:
@@ -149,6 +151,14 @@ def tiles(index: Index, out: Output, scene: Path | None, at: tuple[float, float]
     else:
         found = index.tiles_at(scene, *at, on_map=on_map) if at else index.tiles(scene)
     out.lines(found)
+
+
+@main.command()
+@with_index
+@click.argument("film", type=click.Path(path_type=Path, readable=False))
+def frames(index: Index, out: Output, film: Path) -> None:
+    """List the ids of a film's frames in order, one a line."""
+    out.lines(index.frames(film))
 
 
 def _tell(out: Output, report: AddReport, prune: bool) -> None:

@@ -3,15 +3,16 @@
 import math
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from typing import IO
 
 import numpy as np
 from PIL import Image
 
 from mimsi_index.errors import InvalidInput
-from mimsi_index.images import colors, stored
+from mimsi_index.images import colors, kinds, raw, stored
 from mimsi_index.images.formats import Source, name_of, stream_of
 from mimsi_index.images.metadata import Metadata, photo_metadata
 from mimsi_index.images.quiet import reading
@@ -62,10 +63,15 @@ def read(source: Source, size: int | None = None, *, gps: bool = False, name: st
             picture = stored.of_image(source)
         else:
             with stream_of(source) as stream:
-                picture = stored.load(stream, size, lambda pixels: pixels > _HUGE and turn.enter_context(_huge_turns()))
-        width, height = picture.size
-        upright = (height, width) if picture.orientation in range(5, 9) else (width, height)
-        return Picture(_shown(picture, size), photo_metadata(picture.tags, upright, gps))
+                picture = _load(stream, size, lambda pixels: pixels > _HUGE and turn.enter_context(_huge_turns()))
+        return shown(picture, size, gps)
+
+
+def shown(picture: Stored, size: int | None = None, gps: bool = False) -> Picture:
+    """What `read` makes of the pixels that a file holds."""
+    width, height = picture.size
+    upright = (height, width) if picture.orientation in range(5, 9) else (width, height)
+    return Picture(_shown(picture, size), photo_metadata(picture.tags, upright, gps))
 
 
 def thumbnail(source: Source, side: int, *, box: Sequence[float] | None = None) -> Image.Image:
@@ -105,6 +111,23 @@ def cut(image: Image.Image, window: tuple[int, int, int, int]) -> Image.Image:
 def turned(image: Image.Image, orientation: int) -> Image.Image:
     """A picture with this EXIF orientation, upright."""
     return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
+
+
+def _load(stream: IO[bytes], size: int | None, admit: Callable[[int], object]) -> Stored:
+    """Of a film, the frame in the middle."""
+    is_named_raw = kinds.extension_of(os.fsencode(getattr(stream, "name", ""))) in kinds.RAW_FILES
+    name = kinds.format_of(stream.read(kinds.SIGNATURE_BYTES))
+    if name == kinds.RAW or (is_named_raw and name in ("TIFF", None)) or (name == "TIFF" and raw.is_raw_tiff(stream)):
+        return raw.load(stream, size)
+    if name == kinds.FILM:
+        from mimsi_index.images import films
+
+        return films.poster(stream, size)
+    if name == "JPEGXL":
+        from mimsi_index.images import jpeg_xl
+
+        return jpeg_xl.load(stream, size, admit)
+    return stored.load(stream, size, admit)
 
 
 def _huge_turns() -> threading.Semaphore:

@@ -1,13 +1,14 @@
-"""Finds the picture files under folders, and says why it leaves any out. Paths are bytes throughout."""
+"""Finds the pictures and films under folders, and says why it leaves any out. Paths are bytes throughout."""
 
 # pathlib takes no bytes, and costs more than the stat itself.
 # ruff: noqa: PTH110, PTH112, PTH114, PTH116, PTH118, PTH120, PTH122, PTH123
 
 import os
+import re
 import stat
 import struct
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -17,11 +18,19 @@ INDEX_MARKER = b"mimsi.json"
 
 _SYSTEM_FOLDERS = frozenset(
     b"@eadir|@__thumb|@recycle|@recently-snapshot|#recycle|#snapshot|$recycle.bin|__macosx|lost+found|"
-    b"system volume information".split(b"|")
+    b"system volume information|ipod photo cache|thmbnl|captureone".split(b"|")
 )
+# Where photo programs keep previews: Lightroom, Apple's Photos, iPhoto and Aperture, Capture One, PhotoPrism,
+# Nextcloud, darktable, Piwigo and Shotwell.
+_PREVIEW_FOLDERS = re.compile(
+    rb"(\.lrdata|\.(photoslibrary|photolibrary|aplibrary)/(resources|private|scopes|previews|thumbnails)"
+    rb"|\.cocatalog/cache|/cache/thumbnails|/appdata_\w+/preview|/mipmaps-\w+\.d|/_data/i|/shotwell/thumbs)\Z"
+)
+_CACHE_MARKER = b"CACHEDIR.TAG"
+_IMMICH_MARKER, _IMMICH_PREVIEWS = b".immich", (b"thumbs", b"encoded-video")
 # An editor's backup holds the old bytes, and would take the judgments away from the edited file.
 _SPARE_ENDINGS = (b"_original", b"~", b"bak", b"orig", b"tmp", b"part", b"partial", b"download")
-_COMPANION_ENDINGS = (b".xmp", b".XMP", b".msk", b".MSK", b".aux.xml")
+_SIDECAR_ENDINGS = (b".xmp", b".XMP", b".msk", b".MSK", b".aux.xml")
 _STAMP = struct.Struct("<qqqQ")
 
 
@@ -37,16 +46,22 @@ def split_stamp(stamp: bytes) -> tuple[bytes, bytes]:
 
 @dataclass
 class Listing:
-    """What one folder holds: the stamp of each picture file by path, and (path, reason) for what is left out.
+    """What one folder holds: the stamp of each picture and film by path, and (path, reason) for what is left out.
 
     The stamps of a file's sidecars and masks follow its own, so that a rescan notices a change in any of them.
     """
 
     files: dict[bytes, bytes] = field(default_factory=dict)
     skipped: list[tuple[bytes, str]] = field(default_factory=list)
+    kinds: dict[bytes, str] = field(default_factory=dict)  # of those files that are `kinds.RAW` or `kinds.FILM`
+
+    def take(self, path: bytes, stamp: bytes, kind: str | None) -> None:
+        if kind in (kinds.RAW, kinds.FILM):
+            self.kinds[path] = kind
+        self.files[path] = stamp
 
 
-def walk(roots: Iterable[bytes]) -> Iterator[Listing]:
+def walk(roots: Iterable[bytes], is_excluded: Callable[[bytes], bool] | None = None) -> Iterator[Listing]:
     """List files and folders, given as absolute paths, and every folder below them, each once.
 
     Links are followed after the real folders, so that a picture is found under its real path if it can be.
@@ -57,6 +72,8 @@ def walk(roots: Iterable[bytes]) -> Iterator[Listing]:
     for root in roots:
         if _in_index(root):
             named.skipped.append((root, "It is part of an index."))
+        elif is_excluded and is_excluded(root):
+            named.skipped.append((root, "An exclude pattern, given now or remembered for its folder, matches it."))
         elif os.path.isdir(root):
             folders.append(root)
         else:
@@ -71,21 +88,23 @@ def walk(roots: Iterable[bytes]) -> Iterator[Listing]:
             identity = (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(folder)
             if identity not in visited:
                 visited.add(identity)
-                _list(folder, listing, folders)
+                _list(folder, listing, folders, is_excluded)
         except OSError as error:
             listing.skipped.append((folder, f"The folder cannot be read: {error.strerror}."))
         yield listing
 
 
-def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
+def _list(folder: bytes, listing: Listing, folders: deque[bytes], is_excluded: Callable[[bytes], bool] | None) -> None:
     if os.path.lexists(os.path.join(folder, INDEX_MARKER)):
         return
-    below, companions = [], set()
+    below, sidecars = [], set()
     with os.scandir(folder) as entries:
         for entry in entries:
             name = entry.name
-            if name.endswith(_COMPANION_ENDINGS):
-                companions.add(entry.path)
+            if name.endswith(_SIDECAR_ENDINGS):
+                sidecars.add(entry.path)
+            if is_excluded and is_excluded(entry.path):
+                continue
             try:
                 if entry.is_file(follow_symlinks=False):
                     if name.rpartition(b".")[2].lower() in kinds.PICTURES and name[0] != 46:  # 46 is "."
@@ -97,17 +116,17 @@ def _list(folder: bytes, listing: Listing, folders: deque[bytes]) -> None:
                 elif entry.is_dir():
                     if _is_wanted(entry, listing):
                         below.append(entry.path)
-                elif _extension(name) in kinds.PICTURES:
+                elif kinds.extension_of(name) in kinds.PICTURES:
                     listing.skipped.append((entry.path, "It is not a regular file."))
             except OSError as error:
                 listing.skipped.append((entry.path, _unreadable(entry.path, error)))
-    for path in listing.files if companions else ():
-        listing.files[path] += _stamps(companions.intersection(_companion_paths(path)))
+    for path in listing.files if sidecars else ():
+        listing.files[path] += _stamps(sidecars.intersection(_sidecar_paths(path)))
     folders.extendleft(sorted(below, reverse=True))
 
 
-def _companion_paths(path: bytes) -> list[bytes]:
-    return [base + ending for base in (path, os.path.splitext(path)[0]) for ending in _COMPANION_ENDINGS]
+def _sidecar_paths(path: bytes) -> list[bytes]:
+    return [base + ending for base in (path, os.path.splitext(path)[0]) for ending in _SIDECAR_ENDINGS]
 
 
 def _stamps(paths: Iterable[bytes]) -> bytes:
@@ -122,24 +141,36 @@ def _stamps(paths: Iterable[bytes]) -> bytes:
 def _take_named(path: bytes, listing: Listing) -> None:
     try:
         status = os.stat(path)
+        kind = _kind(path)[0] if stat.S_ISREG(status.st_mode) else None
     except OSError as error:
         listing.skipped.append((path, _unreadable(path, error)))
         return
-    reason = kinds.REFUSED.get(_extension(path)) if stat.S_ISREG(status.st_mode) else "It is not a regular file."
-    if reason:
+    if not stat.S_ISREG(status.st_mode):
+        listing.skipped.append((path, "It is not a regular file."))
+    elif reason := kinds.REFUSED.get(kinds.extension_of(path)):
         listing.skipped.append((path, reason))
     else:
-        listing.files[path] = stamp_of(status) + _stamps(_companion_paths(path))
+        listing.take(path, stamp_of(status) + _stamps(_sidecar_paths(path)), kind)
+
+
+def _kind(path: bytes) -> tuple[str | None, bytes]:
+    """The format that a file's name gives, or else its first bytes; and those bytes, if they were read."""
+    extension = kinds.extension_of(path)
+    for kind, extensions in ("picture", kinds.PICTURES), (kinds.RAW, kinds.RAW_FILES), (kinds.FILM, kinds.FILMS):
+        if extension in extensions:
+            return kind, b""
+    head = b"" if extension in kinds.REFUSED else _head(path)
+    return kinds.format_of(head), head
 
 
 def _take_file(entry: os.DirEntry[bytes], listing: Listing) -> None:
-    extension = _extension(entry.name)
+    extension = kinds.extension_of(entry.name)
     if extension in kinds.NO_PICTURES:
         return
-    head = b"" if extension in kinds.PICTURES or extension in kinds.REFUSED else _head(entry.path)
+    kind, head = _kind(entry.path)
     if reason := kinds.REFUSED.get(extension) or kinds.refusal_of(head):
         listing.skipped.append((entry.path, reason))
-    elif extension in kinds.PICTURES or kinds.format_of(head):
+    elif kind:
         if entry.name.startswith(b"._"):
             listing.skipped.append((entry.path, "It is an AppleDouble file, which holds another file's attributes."))
         elif entry.name.startswith(b"."):
@@ -147,7 +178,7 @@ def _take_file(entry: os.DirEntry[bytes], listing: Listing) -> None:
         elif extension.endswith(_SPARE_ENDINGS):
             listing.skipped.append((entry.path, "It is a backup or an unfinished copy; name it to add it."))
         else:
-            listing.files[entry.path] = stamp_of(entry.stat())
+            listing.take(entry.path, stamp_of(entry.stat()), kind)
 
 
 def _take_link(entry: os.DirEntry[bytes], listing: Listing, folders: deque[bytes]) -> None:
@@ -166,13 +197,19 @@ def _take_link(entry: os.DirEntry[bytes], listing: Listing, folders: deque[bytes
 
 def _is_wanted(folder: os.DirEntry[bytes], listing: Listing) -> bool:
     name = folder.name.lower()
-    if name in _SYSTEM_FOLDERS or name.endswith(b".lrdata"):
+    if name in _SYSTEM_FOLDERS or _holds_previews(folder):
         listing.skipped.append((folder.path, "It is a thumbnail, trash or system folder; name it to add it."))
     elif not name.startswith(b"."):
         return True
     elif not _in_index(folder.path):
         listing.skipped.append((folder.path, "It is a hidden folder; name it to add it."))
     return False
+
+
+def _holds_previews(folder: os.DirEntry[bytes]) -> bool:
+    marker = _IMMICH_MARKER if folder.name in _IMMICH_PREVIEWS else _CACHE_MARKER
+    path = folder.path.lower().replace(os.fsencode(os.sep), b"/")
+    return bool(_PREVIEW_FOLDERS.search(path)) or os.path.lexists(os.path.join(folder.path, marker))
 
 
 def _in_index(path: bytes) -> bool:
@@ -182,10 +219,6 @@ def _in_index(path: bytes) -> bool:
         if not name:
             return False
     return True
-
-
-def _extension(name: bytes) -> bytes:
-    return os.path.splitext(name)[1][1:].lower()
 
 
 def _head(path: bytes) -> bytes:

@@ -45,13 +45,17 @@ def stream_format(stream: IO[bytes]) -> str:
         raise ValueError("it is empty")
     name = format_of(head)
     if name is None:
-        raise ValueError("it is not a JPEG, PNG, TIFF, WebP, GIF, AVIF, HEIC, JPEG 2000, BMP or PNM picture")
+        raise ValueError(
+            "it is not a JPEG, PNG, TIFF, WebP, GIF, AVIF, HEIC, JPEG 2000, JPEG XL, BMP, PNM or RAW picture"
+        )
     return name
 
 
 def open_header(stream: IO[bytes], name: str) -> Image.Image:
     """A picture of format `name` with its header read and its pixels not yet decoded."""
     stream.seek(0)
+    if name not in _DECODERS:
+        raise ValueError("it is a film, a RAW file or JPEG XL, which can only be read as a whole picture")
     image: Image.Image = resolve_name(_DECODERS[name])(stream)
     check_size(*image.size)
     return image

@@ -5,9 +5,11 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from mimsi_index.errors import MimsiError, UnreadableImage
+
+T = TypeVar("T")
 
 _LOGGERS = ("tifffile", "imagecodecs", "PIL.TiffImagePlugin")
 
@@ -25,6 +27,16 @@ class _DecodingThread(threading.local):
 
 
 _thread = _DecodingThread()
+
+
+def each_reading(name: str, items: Iterator[T]) -> Iterator[T]:
+    """Takes each item under `reading`, and leaves the code that uses it outside."""
+    while True:
+        with reading(name):
+            item = next(items, None)
+        if item is None:
+            return
+        yield item
 
 
 @contextmanager

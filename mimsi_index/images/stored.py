@@ -48,7 +48,7 @@ def of_image(image: Image.Image) -> Stored:
     """A Pillow image, which is loaded and otherwise left as it is."""
     check_size(*image.size)
     image.load()
-    return _with_header(np.asarray(image) if is_deep(image) else image, image, image.size)
+    return with_header(np.asarray(image) if is_deep(image) else image, image, image.size)
 
 
 def load(stream: IO[bytes], size: int | None = None, admit: Callable[[int], object] = lambda _: None) -> Stored:
@@ -71,7 +71,7 @@ def load(stream: IO[bytes], size: int | None = None, admit: Callable[[int], obje
         admit(image.width * image.height)
         if _pillow_suffices(image, name, head):
             image = _loaded(image, name, stream, size)
-            return _with_header(np.asarray(image) if is_deep(image) else image, image, full_size, code_points)
+            return with_header(np.asarray(image) if is_deep(image) else image, image, full_size, code_points)
     except Image.DecompressionBombError:
         if image is None:
             admit(MAX_PIXELS)
@@ -97,7 +97,7 @@ def _load_without_pillow(
     samples = other_decoders.decode(content, name)
     header = Image.new("1", (1, 1))  # a stand-in that gives the EXIF: asking a PNG itself would decode its pixels
     header.info = info | (other_decoders.webp_info(content) if name == "WEBP" else {})
-    return _with_header(samples, header, (samples.shape[1], samples.shape[0]), code_points)
+    return with_header(samples, header, (samples.shape[1], samples.shape[0]), code_points)
 
 
 def _loaded(image: Any, name: str, stream: IO[bytes], size: int | None) -> Image.Image:
@@ -143,7 +143,7 @@ def _depth(head: bytes, name: str) -> int:
     return 8
 
 
-def _with_header(
+def with_header(
     pixels: Image.Image | NDArray[Any],
     header: Image.Image,
     size: tuple[int, int],
@@ -174,6 +174,15 @@ def _tags(exif: Image.Exif) -> Tags:
     return tags
 
 
+def tiff_tags(stream: IO[bytes]) -> Tags:
+    """The EXIF of a file that is laid out as a TIFF. Empty for any other."""
+    exif = Image.Exif()
+    with suppress(Exception):
+        stream.seek(0)
+        exif.load_from_fp(stream)
+    return _tags(exif) if exif else {}
+
+
 def _load_tiff(stream: IO[bytes], admit: Callable[[int], object]) -> Stored:
     from mimsi_index.images.tiff import TiffRaster
 
@@ -181,11 +190,7 @@ def _load_tiff(stream: IO[bytes], admit: Callable[[int], object]) -> Stored:
     size = (raster.width, raster.height)
     check_size(*size)
     admit(raster.width * raster.height)
-    exif = Image.Exif()
-    with suppress(Exception):
-        stream.seek(0)
-        exif.load_from_fp(stream)
-    tags = _tags(exif)
+    tags = tiff_tags(stream)
     if raster.is_plain:
         return Stored(_tiff_samples(raster), size, tags, raster.page.iccprofile)
     try:

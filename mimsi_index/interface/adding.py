@@ -1,4 +1,4 @@
-"""Adding pictures from files and from memory, finding tiles, and encoding everything anew."""
+"""Adding pictures from files and from memory, finding tiles and frames, and encoding everything anew."""
 
 from __future__ import annotations
 
@@ -28,6 +28,7 @@ class Adding(Handle):
         self,
         *paths: FilePath | Iterable[FilePath],
         metadata: Metadata = None,
+        exclude: FilePath | Iterable[FilePath] | None = None,
         prune: bool = False,
         gps: bool = False,
         tiles: Tiling | int | None = None,
@@ -38,7 +39,10 @@ class Adding(Handle):
         in_flight: int | None = None,
         key: str | None = None,
     ) -> AddReport:
-        """Add picture files and folders, or rescan known ones. Only new and changed files are encoded.
+        """Add pictures, films and folders, or rescan known ones. Only new and changed files are encoded.
+
+        A film gives its distinct frames. A picture and its RAW file or its live clip are one image. `exclude` takes
+        patterns such as "Screenshots" or "*.gif", which are remembered for the named folders until others are given.
 
         A file that cannot be used is listed in the report's `skipped`. An interrupted call keeps what it finished.
         `metadata`, one mapping or one a path, is merged into that of every image found. `prune` removes the images
@@ -50,12 +54,20 @@ class Adding(Handle):
         from mimsi_index.engine.sources import adding, work
 
         workers = work.Workers(self._engine, executor, threads, in_flight, progress)
-        paths, metadata = tuple(map(listed, paths)), listed(metadata)
+        paths, metadata, exclude = tuple(map(listed, paths)), listed(metadata), listed(exclude)
         return once_finished(
             self._engine,
-            Attempt(key, "add", paths, metadata, prune, gps, tiles, value_range),
+            Attempt(key, "add", paths, metadata, exclude, prune, gps, tiles, value_range),
             lambda: adding.add(
-                self._engine, workers, paths, metadata, prune=prune, gps=gps, tiling=tiles, value_range=value_range
+                self._engine,
+                workers,
+                paths,
+                metadata,
+                exclude=exclude,
+                prune=prune,
+                gps=bool(gps),
+                tiling=tiles,
+                value_range=value_range,
             ),
         )
 
@@ -108,6 +120,10 @@ class Adding(Handle):
             Attempt(key, "reencode", getattr(encoder, "identity", encoder), encoder_options),
             lambda: reencoding.reencode(self._engine, workers, encoder, dict(encoder_options or {})),
         )
+
+    def frames(self, film: FilePath) -> list[str]:
+        """The ids of a film's frames, in order. Each has its time in seconds as the metadata `frame.time`."""
+        return tiles.frame_ids(self._engine, film)
 
     def scenes(self) -> list[Path]:
         """The files that are in the index as tiles."""

@@ -35,7 +35,8 @@ class Searching(Handle):
         `text`, `all_of` and `none_of` take concepts or free phrases. `like` and `unlike` take a ref, an outside
         file, a picture, a vector or an `Encoding`, or a list of them; `box` cuts a region from the one example.
         `unjudged` leaves out what people have answered, and `offset` skips hits, for paging.
-        `group_by` (a metadata field, "$folder" or "$scene") allows at most `per_group` hits a group.
+        `group_by` (a metadata field, "$folder", "$scene" or "$film") allows at most `per_group` hits a group.
+        A film gives one hit, unless `group_by` or `where` names "$film".
         For one example, `measure` names a measure of the second paper, and `within` a cluster set in which
         hits must share the example's class.
         """

@@ -17,7 +17,7 @@ class Prefix(enum.Enum):
     IDS = b"I"  # id -> row
     DIGESTS = b"D"  # content hash -> row
     FOLDERS = b"F"  # hash of a folder's path -> the files seen in it
-    SCENES = b"T"  # scene -> its tiles
+    SCENES = b"T"  # scene -> its tiles; film -> its frames
     LOG = b"L"  # receipt -> LogRecord
     UNDONE = b"U"  # receipt -> the receipt that undid it
     SUBJECTS = b"S"  # subject -> Subject

@@ -7,8 +7,9 @@ look up or change. Paths are absolute and in bytes.
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
@@ -16,14 +17,15 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest
 from mimsi_index.store.keys import Prefix
 from mimsi_index.store.transaction import Transaction
 
-Owner = int | bytes  # a picture's row, or a scene's key
+Owner = int | bytes  # a picture's row, or the key of a scene or a film
 
 SEPARATOR = os.fsencode(os.sep)
-PICTURES, SCENES = b"p", b"s"  # one file can be in the index both whole and in tiles
-KINDS = PICTURES, SCENES
+PICTURES, SCENES, FILMS = b"p", b"s", b"f"  # one file can be in the index both whole and in tiles
+KINDS = PICTURES, SCENES, FILMS
 
 _HEAD, _SHARD, _LOST = b"h", b"e", b"l"
 _ENTRIES_A_SHARD = 48
+_EXTENSION = re.compile(rb"\.3?[A-Za-z][A-Za-z0-9]{1,3}")
 _PATH_IN_KEY = 400  # LMDB's keys end at 511 bytes
 
 
@@ -37,7 +39,7 @@ class Entry(NamedTuple):
 
 
 class Ledger:
-    """The paths of `PICTURES` or of `SCENES`."""
+    """The paths of `PICTURES`, of `SCENES` or of `FILMS`."""
 
     def __init__(self, txn: Transaction, kind: bytes) -> None:
         self._txn, self._kind = txn, kind
@@ -63,6 +65,13 @@ class Ledger:
                     found.update(zip(map(folder.__add__, shard), shard.values(), strict=True))
         return found
 
+    def endings(self, folder: bytes) -> list[bytes]:
+        """The extensions, as they are spelled and with their dots, that the known files of a folder have or had."""
+        head = self._txn.get(Prefix.FOLDERS, self._head_key(folder))
+        if head is None:
+            return []
+        return head[3] if len(head) > 3 else _endings(name for shard in self._shards(folder) for name in shard)
+
     def put(self, entries: Mapping[bytes, Entry | None]) -> None:
         """None forgets a path. A folder is forgotten with its last file."""
         by_folder: dict[bytes, dict[bytes, Entry | None]] = defaultdict(dict)
@@ -70,14 +79,15 @@ class Ledger:
             folder, name = _split(path)
             by_folder[folder][name] = entry
         for folder, changes in by_folder.items():
-            _, shards, count = self._txn.get(Prefix.FOLDERS, self._head_key(folder)) or (folder, 1, 0)
+            _, shards, count, *_ = self._txn.get(Prefix.FOLDERS, self._head_key(folder)) or (folder, 1, 0)
+            endings = _endings([*self.endings(folder), *changes])
             count += self._change(folder, shards, changes)
             if count > shards * _ENTRIES_A_SHARD:
                 everything = {name: entry for shard in self._shards(folder) for name, entry in shard.items()}
                 self._txn.clear(Prefix.FOLDERS, self._shard_key(folder))
                 shards = 2 * count // _ENTRIES_A_SHARD
                 self._change(folder, shards, everything)
-            self._store(self._head_key(folder), count and (folder, shards, count))
+            self._store(self._head_key(folder), count and (folder, shards, count, endings))
 
     def lost(self) -> Iterator[tuple[bytes, Owner]]:
         """The owners whose last path another picture has taken, each after that path."""
@@ -127,6 +137,12 @@ def lineage(path: bytes) -> Iterator[bytes]:
         yield path
         path = path.rpartition(SEPARATOR)[0]
     yield SEPARATOR
+
+
+def _endings(names: Iterable[bytes]) -> list[bytes]:
+    """Only those as short as an extension, or a folder of names such as `a.0001` would have one for each file."""
+    found = {name[name.rfind(b".") :] for name in names}
+    return sorted(ending for ending in found if _EXTENSION.fullmatch(ending))
 
 
 def _split(path: bytes) -> tuple[bytes, bytes]:

@@ -104,8 +104,18 @@ class ImageRecord:
     paths: list[bytes] = field(default_factory=list)
     digest: bytes | None = None
     fingerprint: bytes | None = None
-    scene: bytes | None = None
-    window: list[int] | None = None  # left, top, right, bottom in the scene's pixels
+    scene: bytes | None = None  # the key of the scene or film that it is a part of
+    window: list[int] | None = None  # a tile's left, top, right and bottom in pixels, or a frame's milliseconds alone
+    companions: list[bytes] | None = None  # the digests of its other files: a RAW file, or a live photo's clip
+
+    @property
+    def is_frame(self) -> bool:
+        return self.window is not None and len(self.window) == 1
+
+    @property
+    def digests(self) -> list[bytes]:
+        """Of all the files that are this image."""
+        return [] if self.digest is None else [self.digest, *(self.companions or ())]
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,7 @@ COMMANDS = {
         "forget": "forget ann",
         "forget_clusters": "clusters delete land --purge",
         "forget_concept": "delete warm --purge",
+        "frames": "frames film.mp4",
         "get": "get red",
         "history": "history",
         "ids": "ids",

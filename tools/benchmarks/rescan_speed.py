@@ -21,7 +21,10 @@ SMALL = 1000
 
 
 class Pixels:
-    identity, metric, size = "pixels/1", "cosine", 4
+    identity, metric = "pixels/1", "cosine"
+
+    def __init__(self, size: int = 4) -> None:
+        self.size = size
 
     def encode(self, image: Image.Image) -> Encoding:
         return Encoding(np.asarray(image.resize((4, 4)), np.float32).ravel() - 127.5)

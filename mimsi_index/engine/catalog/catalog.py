@@ -89,8 +89,9 @@ def erase(view: View, rows: Rows) -> None:
         paths.forget_paths(view, files)  # one that waits after a reencode is not live, but has paths
     for row, record in records.items():
         txn.ids.delete(record.id)
-        if record.digest is not None and txn.digests.get(record.digest) == row:
-            txn.digests.delete(record.digest)
+        for digest in record.digests:
+            if txn.digests.get(digest) == row:
+                txn.digests.delete(digest)
     put_records(view, dict.fromkeys(records))
     _delete_features(view, rows)
 
@@ -134,7 +135,7 @@ def get(view: View, ref: Ref) -> IndexedImage:
         bag,
         boxes if boxes is not None and boxes.any() else None,
         record.metadata,
-        files[0] if record.window and files else None,
-        tuple(record.window) if record.window else None,
+        files[0] if record.window and files and not record.is_frame else None,
+        tuple(record.window) if record.window and not record.is_frame else None,
         features.middle[0] if features.middle is not None and features.middle.any() else None,
     )

@@ -42,6 +42,6 @@ def _named_paths(where: Mapping[str, Any], *, negated: bool) -> Iterator[tuple[b
                 yield from _named_paths(part, negated=negated)
         elif key == "$not":
             yield from _named_paths(value, negated=not negated)
-        elif key in (fields.FOLDER, fields.SCENE, "$id") and not negated:
+        elif key in (fields.FOLDER, fields.SCENE, fields.FILM, "$id") and not negated:
             paths = [item for item in checks.several(value) if key != "$id" or isinstance(item, os.PathLike)]
             yield tuple(map(as_folder, fields.comparable_paths(paths, key)))

@@ -20,7 +20,7 @@ from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.store import ImageRecord
 
-FOLDER, SCENE = "$folder", "$scene"
+FOLDER, SCENE, FILM = "$folder", "$scene", "$film"
 _FEWEST_PATCHED = 2048  # changed records are read on top of a stored field up to this, or a 64th of the index
 
 
@@ -111,8 +111,8 @@ def values_of(record: ImageRecord, name: str) -> list[Hashable]:
     """A dotted name is looked up whole first, then as a path through nested mappings."""
     if name == FOLDER:
         return [identity.composed(os.path.dirname(path)) for path in record.paths]  # noqa: PTH120 (bytes)
-    if name == SCENE:
-        return list(map(identity.composed, record.paths)) if record.scene else []
+    if name in (SCENE, FILM):
+        return list(map(identity.composed, record.paths)) if group_of(record, name) else []
     value = _named(record.metadata, name)
     if value is None and "." in name:
         value = record.metadata
@@ -122,7 +122,7 @@ def values_of(record: ImageRecord, name: str) -> list[Hashable]:
 
 
 def comparable_paths(paths: Any, condition: str) -> set[bytes]:
-    """The paths in a filter, in every form that the values of `FOLDER` and `SCENE` may have."""
+    """The paths in a filter, in every form that the values of `FOLDER`, `SCENE` and `FILM` may have."""
     found: set[bytes] = set()
     for path in checks.several(paths):
         if not isinstance(path, str | os.PathLike):
@@ -132,8 +132,10 @@ def comparable_paths(paths: Any, condition: str) -> set[bytes]:
 
 
 def group_of(record: ImageRecord, name: str) -> Hashable:
-    """What the images of one group share: a field's value, their folder or their scene. None is no group."""
-    return record.scene if name == SCENE else tuple(values_of(record, name)) or None
+    """What the images of one group share: a field's value, their folder, scene or film. None is no group."""
+    if name in (SCENE, FILM):
+        return record.scene if name == SCENE or record.is_frame else None
+    return tuple(values_of(record, name)) or None
 
 
 def _named(metadata: dict[str, Any], name: str) -> Any:

@@ -1,7 +1,8 @@
-"""Keeps the tables of paths, hashes and scenes in step with records that other use cases read, remove or import."""
+"""Keeps the tables of paths, hashes, scenes and films in step with records that are read, removed or imported."""
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +11,8 @@ from typing import cast
 from mimsi_index.engine.catalog import identity
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.store import ImageRecord
-from mimsi_index.store.ledger import PICTURES, SCENES, Entry, Ledger, Owner
-from mimsi_index.store.scenes import SceneRecord, Scenes, Window
+from mimsi_index.store.ledger import FILMS, PICTURES, SCENES, Entry, Ledger, Owner
+from mimsi_index.store.scenes import FilmRecord, Footage, SceneRecord, Scenes, Window, files_in_parts
 
 
 def row_of_path(view: View, path: Path) -> int | None:
@@ -29,17 +30,23 @@ def row_of_path(view: View, path: Path) -> int | None:
     return None
 
 
+def film_at(view: View, path: str | os.PathLike[str]) -> bytes | None:
+    """The key of an indexed film."""
+    entry = next(filter(None, map(Ledger(view.txn, FILMS).get, identity.spellings(path))), None)
+    return None if entry is None else cast(bytes, entry.owner)
+
+
 def forget_paths(view: View, records: Mapping[int, ImageRecord]) -> None:
     """Leave nothing of these images in the tables but their hashes, by which they can return."""
     _forget(Ledger(view.txn, PICTURES), {row: own.paths for row, own in records.items() if own.scene is None})
-    scenes = Scenes(view.txn)
-    for key, windows in _by_scene(records).items():
-        if record := scenes.get(key):
-            scenes.put_tiles(key, dict.fromkeys(windows))
-            record.done, remains = False, scenes.has_tiles(key)
-            scenes.put(key, record if remains else None)
+    for (kind, key), places in _by_file(records).items():
+        files = files_in_parts(view.txn, kind)
+        if record := files.get(key):
+            files.put_parts(key, dict.fromkeys(places))
+            record.done, remains = False, files.has_parts(key)
+            files.put(key, record if remains else None)
             if not remains:
-                _forget(Ledger(view.txn, SCENES), {key: record.paths})
+                _forget(Ledger(view.txn, kind), {key: record.paths})
 
 
 def enter(view: View, records: Mapping[int, ImageRecord]) -> dict[int, ImageRecord]:
@@ -47,24 +54,24 @@ def enter(view: View, records: Mapping[int, ImageRecord]) -> dict[int, ImageReco
 
     A path that another image of the index holds is dropped from its record. Returns those records, to be stored.
     """
-    digests, scenes = view.txn.digests, Scenes(view.txn)
+    digests = view.txn.digests
     for row, record in records.items():
-        if record.digest is not None and digests.get(record.digest) is None:
-            digests.put(record.digest, row)
+        for digest in record.digests:
+            if digests.get(digest) is None:
+                digests.put(digest, row)
     whole = {Entry(b"", row, own.id): own.paths for row, own in records.items() if own.scene is None}
     paths = dict(_claim(Ledger(view.txn, PICTURES), whole))
-    for key, windows in _by_scene({row: own for row, own in records.items() if own.paths or view.live[row]}).items():
-        (left, _, right, _), row = next(iter(windows.items()))
-        known = scenes.get(key)
-        if known is None and (rendering := records[row].fingerprint):
-            claimed = _claim(Ledger(view.txn, SCENES), {Entry(b"", key): records[row].paths})
-            known = SceneRecord(claimed[key], rendering, right - left, None)
-            scenes.put(key, known)
-            if limits := scenes.value_range or known.rendering.value_range:
-                scenes.value_range = limits
+    present = {row: own for row, own in records.items() if own.paths or view.live[row]}
+    for (kind, key), places in _by_file(present).items():
+        files, part = files_in_parts(view.txn, kind), records[next(iter(places.values()))]
+        known = files.get(key)
+        if known is None and part.fingerprint:
+            claimed = _claim(Ledger(view.txn, kind), {Entry(b"", key): part.paths})
+            known = _file_of(view, part, claimed[key])
+            files.put(key, known)
         if known is not None:
-            scenes.put_tiles(key, windows)
-            paths |= dict.fromkeys(windows.values(), known.paths)
+            files.put_parts(key, places)
+            paths |= dict.fromkeys(places.values(), known.paths)
     changed = {row: record for row, record in records.items() if paths.get(row, record.paths) != record.paths}
     for row, record in changed.items():
         record.paths = paths[row]
@@ -91,9 +98,22 @@ def _claim(ledger: Ledger, wanted: Mapping[Entry, list[bytes]]) -> dict[Owner, l
     return claimed
 
 
-def _by_scene(records: Mapping[int, ImageRecord]) -> dict[bytes, dict[Window, int]]:
-    found: dict[bytes, dict[Window, int]] = defaultdict(dict)
+def _file_of(view: View, part: ImageRecord, paths: list[bytes]) -> SceneRecord | FilmRecord:
+    """The record of a scene or film, as far as one of its images tells it."""
+    packed = cast(bytes, part.fingerprint)
+    if part.is_frame:
+        return FilmRecord(paths, Footage.unpack(packed).digest)
+    left, _, right, _ = cast(Window, part.window)
+    scene, scenes = SceneRecord(paths, packed, right - left, None), Scenes(view.txn)
+    if limits := scenes.value_range or scene.rendering.value_range:
+        scenes.value_range = limits
+    return scene
+
+
+def _by_file(records: Mapping[int, ImageRecord]) -> dict[tuple[bytes, bytes], dict[tuple[int, ...], int]]:
+    """The rows of tiles and frames by their places, under the kind and key of their file."""
+    found: dict[tuple[bytes, bytes], dict[tuple[int, ...], int]] = defaultdict(dict)
     for row, record in records.items():
         if record.scene is not None and record.window is not None:
-            found[record.scene][cast(Window, tuple(record.window))] = row
+            found[FILMS if record.is_frame else SCENES, record.scene][tuple(record.window)] = row
     return found

@@ -1,10 +1,10 @@
-"""The pixels of an indexed image: from its file, from its scene, or from the host's loader. Opens no transaction."""
+"""The pixels of an indexed image: from its file, scene or film, or from the host's loader. Opens no transaction."""
 
 from __future__ import annotations
 
 import dataclasses
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, cast
 
@@ -15,11 +15,12 @@ from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.images.tiling import Tiling
 from mimsi_index.results import Box
 from mimsi_index.store import ImageRecord
-from mimsi_index.store.scenes import Rendering, Window
+from mimsi_index.store.scenes import Footage, Rendering, Window
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from mimsi_index.images.films import Film
     from mimsi_index.images.scenes import Scene
 
 # Each handle's latest scene that can only be decoded whole, which takes too long to repeat for every tile.
@@ -27,23 +28,29 @@ _decoded: weakref.WeakKeyDictionary[Engine, tuple[bytes | None, Scene]] = weakre
 
 
 def thumbnail(engine: Engine, record: ImageRecord, side: int, box: Box | None = None) -> Image:
-    return images.thumbnail(source(engine, record), side, box=box)
+    return images.thumbnail(source(engine, record, size=None if box else side), side, box=box)
 
 
 def overview(engine: Engine, record: ImageRecord, side: int, box: Box | None = None) -> Image:
     """A thumbnail of the whole scene that a tile is cut from."""
-    if record.scene is None:
+    if record.scene is None or record.is_frame:
         raise InvalidInput(f"The image {record.id!r} is not a tile, so it has no scene. Leave out scene=.")
     with scene_of(engine, record) as (scene, rendering):
         return images.thumbnail(scene.overview(2 * side, rendering.value_range), side, box=box)
 
 
-def source(engine: Engine, record: ImageRecord, *, edited: bool = True) -> images.Source:
-    """Never another picture that has taken the image's path; its own file after an edit only if `edited`."""
+def source(engine: Engine, record: ImageRecord, *, edited: bool = True, size: int | None = None) -> images.Source:
+    """Never another picture that has taken the image's path; its own file after an edit only if `edited`.
+
+    With `size`, a frame may come reduced, as from `images.decode`.
+    """
+    if record.is_frame:
+        ((_, picture),) = frames(record, record.window or [], size)
+        return picture
     if record.scene is not None:
         with scene_of(engine, record) as (scene, rendering):
             return scene.picture(cast(Window, record.window), rendering.value_range)
-    path = _holding(record.paths, record.digest)
+    path = _holding(record.paths, record.digests)
     if path is None and edited:
         path = next((path for path in record.paths if identity.shows(path, record.fingerprint)), None)
     if path is not None:
@@ -63,7 +70,7 @@ def source(engine: Engine, record: ImageRecord, *, edited: bool = True) -> image
 def scene_of(engine: Engine, tile: ImageRecord) -> Iterator[tuple[Scene, Rendering]]:
     """The scene of a tile, as it was when the tile was encoded."""
     rendering = Rendering.unpack(cast(bytes, tile.fingerprint))
-    path = _holding(tile.paths, rendering.digest)
+    path = _holding(tile.paths, [rendering.digest])
     if path is None:
         raise _unreachable(tile)
     packed, scene = _decoded.get(engine, (None, None))
@@ -75,6 +82,32 @@ def scene_of(engine: Engine, tile: ImageRecord) -> Iterator[tuple[Scene, Renderi
         if scene.in_memory:
             _decoded[engine] = tile.fingerprint, scene
         yield scene, rendering
+
+
+def frames(frame: ImageRecord, times: Iterable[int], size: int | None) -> Iterator[tuple[int, Image]]:
+    """The pictures at some times of the film that a frame is from, as it was when the frame was encoded."""
+    from mimsi_index.images.decoding import shown
+    from mimsi_index.images.quiet import each_reading
+
+    path = _holding(frame.paths, [Footage.unpack(cast(bytes, frame.fingerprint)).digest])
+    if path is None:
+        raise _unreachable(frame)
+
+    def pictures() -> Iterator[tuple[int, Image]]:
+        with opened_film(path) as film:
+            yield from ((time, shown(stored, size).image) for time, stored in film.frames(times, size))
+
+    return each_reading(identity.printable(path), pictures())
+
+
+@contextmanager
+def opened_film(path: bytes) -> Iterator[Film]:
+    """Use it under `reading`, which turns its errors into `UnreadableImage`."""
+    from mimsi_index.images import films
+    from mimsi_index.images.formats import stream_of
+
+    with stream_of(identity.as_path(path)) as stream, films.opened(stream) as film:
+        yield film
 
 
 def tiling_of(rendering: Rendering, size: int, overlap: float = 0) -> Tiling:
@@ -108,8 +141,9 @@ def _declared_nodata(path: bytes) -> float | None:
     return float(value) if value else None
 
 
-def _holding(paths: list[bytes], digest: bytes | None) -> bytes | None:
-    return next((path for path in paths if (found := identity.digest_at(path)) and digest in (None, found)), None)
+def _holding(paths: list[bytes], digests: list[bytes]) -> bytes | None:
+    held = ((path, identity.digest_at(path)) for path in paths)
+    return next((path for path, found in held if found and (found in digests or not digests)), None)
 
 
 def _unreachable(record: ImageRecord) -> NotFound:

@@ -27,6 +27,8 @@ def row(view: View, ref: Ref, *, removed: bool = False) -> int:
     if found is not None:
         return found
     index = view.engine.path.name
+    if isinstance(ref, os.PathLike) and paths.film_at(view, ref):
+        raise NotFound(f"{ref} is a film, and each of its frames is an image. Use the ids that `frames` gives.")
     if isinstance(ref, os.PathLike):
         raise NotFound(f"{ref} is not in {index}. Add it first.")
     if find(view, ref, removed=True) is not None:

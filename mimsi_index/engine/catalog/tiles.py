@@ -1,4 +1,4 @@
-"""Finding scenes and their tiles by path and by position."""
+"""Finding scenes and their tiles by path and by position, and the frames of a film."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ import numpy as np
 
 from mimsi_index.arrays import Rows
 from mimsi_index.engine import checks
-from mimsi_index.engine.catalog import identity
+from mimsi_index.engine.catalog import identity, paths
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.images.tiling import MAX_TILE_SIDE
 from mimsi_index.store.ledger import SCENES, Ledger
-from mimsi_index.store.scenes import SceneRecord, Scenes
+from mimsi_index.store.scenes import Films, SceneRecord, Scenes
 
 
 def scene_paths(view: View) -> list[Path]:
@@ -63,6 +63,15 @@ def ids_at(view: View, path: str | os.PathLike[str], x: float, y: float, on_map:
         if left <= x < right and y < bottom and view.live[row]
     }
     return view.ids(np.array(sorted(distances, key=distances.__getitem__), np.int64))
+
+
+@reads
+def frame_ids(view: View, path: str | os.PathLike[str]) -> list[str]:
+    key = paths.film_at(view, path)
+    if key is None:
+        raise NotFound(f"{path} is not a film of {view.engine.path.name}. Add it first.")
+    rows = np.array(list(Films(view.txn).parts(key).values()), np.int64)
+    return view.ids(rows[view.live[rows]])
 
 
 def _scene_at(view: View, path: str | os.PathLike[str]) -> tuple[bytes, SceneRecord]:

@@ -56,7 +56,7 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
         return ~_all(view, value, among, depth)
     if key == fields.FOLDER:
         return _in_folders(view, value)
-    if key == fields.SCENE:
+    if key in (fields.SCENE, fields.FILM):
         return fields.select(view, key, lambda field: field.equal_to_any(fields.comparable_paths(value, key)))
     if key == "$id":
         passing = np.zeros_like(among)
@@ -69,7 +69,7 @@ def _condition(view: View, key: str, value: Any, among: Mask, depth: int) -> Mas
     if key.startswith("$"):
         raise InvalidInput(
             f"A filter cannot start with {key}. "
-            "Use a field, $and, $or, $not, $folder, $scene, $id, $concept or $cluster."
+            "Use a field, $and, $or, $not, $folder, $scene, $film, $id, $concept or $cluster."
         )
     if not isinstance(value, Mapping):
         value = {"$in" if isinstance(value, list | tuple | set | frozenset | np.ndarray) else "$eq": value}

@@ -19,10 +19,12 @@ from mimsi_index.engine.methods.protocol import ConceptModel, Ranking
 from mimsi_index.engine.queries import class_filters, examples, filters, similarity
 from mimsi_index.engine.queries.combination import Combined
 from mimsi_index.engine.retrieval import paging
+from mimsi_index.engine.snapshots.derived import RECORDS, derived
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.results import Box, Hits
+from mimsi_index.store.scenes import Films
 
 _FIRST_GROUPED = 100
 
@@ -70,7 +72,8 @@ def search(view: View, query: Query) -> Hits:
     chosen, terms = _choose(view, query, names, liked)
     if query.unjudged:
         allowed = hits.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
-    rows, scores = chosen.top(end, allowed) if query.group_by is None else _grouped(view, query, chosen, end, allowed)
+    limits = _group_limits(view, query)
+    rows, scores = _grouped(view, limits, chosen, end, allowed) if limits else chosen.top(end, allowed)
     page = np.arange(offset, min(end, len(rows)))
     if not liked:  # a concept's later tiers often hold better rows; for examples, pages must join into the whole list
         page = page[np.argsort(-scores[page], kind="stable")]
@@ -118,24 +121,42 @@ def _emphasis(view: View, set_name: str, example: examples.Example) -> Matrix | 
     return None if column == UNASSIGNED else cm.clusters(view, cluster_set).emphasis[[column]]
 
 
-def _grouped(view: View, query: Query, chosen: Ranking, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-    """The best k with at most `per_group` of a group. An image in no group always counts."""
-    name, most = checks.text(query.group_by, "group_by"), checks.count(query.per_group, "per_group")
-    if not most:
-        raise InvalidInput("per_group must be 1 or more.")
-    taken: Counter[Any] = Counter()
+def _group_limits(view: View, query: Query) -> dict[str, int]:
+    """The most hits that one group may have, by the name to group by. A film has one, unless the query names films."""
+    limits = {}
+    if query.group_by is not None:
+        if not checks.count(query.per_group, "per_group"):
+            raise InvalidInput("per_group must be 1 or more.")
+        limits[checks.text(query.group_by, "group_by")] = query.per_group
+    if _has_films(view) and {fields.FILM, fields.SCENE}.isdisjoint([*limits, *(query.where or ())]):
+        limits[fields.FILM] = 1
+    return limits
+
+
+@derived(depends_on=[RECORDS], room=1)
+def _has_films(view: View) -> bool:
+    return Films(view.txn).has_parts()
+
+
+def _grouped(view: View, limits: dict[str, int], chosen: Ranking, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
+    """The best k with no more of a group than its limit. An image in no group always counts."""
+    taken: Counter[tuple[str, Any]] = Counter()
     rows: list[int] = []
     scores: list[float] = []
     count = _FIRST_GROUPED  # not taken from k, or pages would come from different searches
     while len(rows) < k:
         found, found_scores = chosen.top(count, allowed)
         for row, score, record in zip(found.tolist(), found_scores.tolist(), view.records(found), strict=True):
-            group = fields.group_of(record, name)
-            taken[group] += 1
-            if group is None or taken[group] <= most:
+            groups = [(name, group) for name in limits if (group := fields.group_of(record, name)) is not None]
+            if all(taken[group] < limits[group[0]] for group in groups):
+                taken.update(groups)
                 rows.append(row)
                 scores.append(score)
-        if len(found) < count:
+            if len(rows) == k:
+                break
+        if len(found) < count or len(rows) == k:
             break
-        allowed, count = hits.without(view, allowed, found), paging.TIER_GROWTH * count
+        full = [key for (name, key), used in taken.items() if name == fields.FILM and used == limits[name]]
+        frames = [row for key in full for row in Films(view.txn).parts(key).values()]  # a long film has thousands
+        allowed, count = hits.without(view, allowed, np.array([*found, *frames])), paging.TIER_GROWTH * count
     return np.array(rows[:k], np.int64), np.array(scores[:k], np.float32)

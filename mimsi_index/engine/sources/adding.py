@@ -12,6 +12,8 @@ from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.sources import missing
 from mimsi_index.engine.sources.files import Pipeline, Source
+from mimsi_index.engine.sources.film_source import FilmSource
+from mimsi_index.engine.sources.pair_source import PairSource
 from mimsi_index.engine.sources.picture_source import PictureSource
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.engine.sources.scene_source import SceneSource
@@ -21,7 +23,7 @@ from mimsi_index.errors import InvalidInput
 from mimsi_index.images.tiling import Tiling
 from mimsi_index.results import AddReport
 from mimsi_index.store import ImageRecord
-from mimsi_index.store.scenes import Scenes
+from mimsi_index.store.scenes import Films, Scenes
 
 
 def add(
@@ -32,6 +34,7 @@ def add(
     *,
     prune: bool,
     gps: bool,
+    exclude: Any,
     tiling: Tiling | int | None,
     value_range: tuple[float, float] | None,
 ) -> AddReport:
@@ -42,8 +45,11 @@ def add(
         raise InvalidInput("A value range is for scenes. Pass tiles= (--tile) too.")
     with engine.read() as view:
         encoder, limits = engine.encoder(view.header.encoder), ValueRange(view, value_range)
-    scan = Scan(engine, roots, by_root)
-    sources: list[Source[Any]] = [] if tiling else [PictureSource(scan, bool(gps))]
+    scan = Scan(engine, roots, by_root, exclude)
+    sources: list[Source[Any]] = []
+    if tiling is None:  # in this order, so that a RAW file or a clip finds its picture in the index
+        sources += [PictureSource(scan, gps), PairSource(scan, gps), PictureSource(scan, gps, raw=True)]
+        sources.append(FilmSource(scan, workers, encoder.size, gps))
     sources.append(SceneSource(scan, workers, tiling, limits))
     for source in sources:
         Pipeline(scan, source, workers, encoder).run()
@@ -86,7 +92,10 @@ def _report(scan: Scan, ids: dict[int, str], absent: list[bytes], pruned: int) -
     moved: set[int] = set()
     with scan.engine.read() as view:
         for owner in scan.gained_path & scan.lost_path:
-            moved.update([owner] if isinstance(owner, int) else Scenes(view.txn).tiles(owner).values())
+            if isinstance(owner, int):
+                moved.add(owner)
+            else:
+                moved.update(Scenes(view.txn).parts(owner).values(), Films(view.txn).parts(owner).values())
     added, updated = scan.added & ids.keys(), (scan.updated - scan.added) & ids.keys()
     moved = (moved - added - updated) & ids.keys()
     return AddReport(

@@ -18,6 +18,7 @@ from mimsi_index.engine.sources.links import Links
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.errors import UnreadableImage
 from mimsi_index.images.folders import split_stamp
+from mimsi_index.store import ImageRecord
 
 Part = TypeVar("Part")
 
@@ -82,19 +83,25 @@ class Pipeline(Generic[Part]):
 
     def _hashed(self, path: bytes) -> File | None:
         scan, kind = self._scan, self._source.kind
+        if path in scan.digests:
+            return File(path, scan.digests[path])
         if path in scan.known[kind]:
             with scan.engine.read() as view:
                 links = Links(view, scan, kind)
                 entry = links.entry(path)
                 is_unchanged = entry and split_stamp(entry.stamp)[0] == split_stamp(scan.stamps[path])[0]
-                if entry and is_unchanged and (digest := links.record(entry.owner).digest):
-                    return File(path, digest)
+                record = links.record(entry.owner) if entry and is_unchanged else None
+                if record and record.digest and not (isinstance(record, ImageRecord) and record.companions):
+                    return File(path, record.digest)
         try:
-            return File(path, identity.digest_of(path))
+            digest = identity.digest_of(path)
         except OSError as error:
             scan.skipped[path] = f"It cannot be read: {error.strerror}."
             self._workers.advance(1)
             return None
+        if path in scan.kinds:
+            scan.digests[path] = digest
+        return File(path, digest)
 
     def _is_rewritten(self, file: File) -> bool:
         if file.path not in self._scan.known[self._source.kind]:

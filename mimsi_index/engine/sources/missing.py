@@ -1,4 +1,4 @@
-"""Known files that a scan did not find. They are only reported, unless the caller asks to prune them."""
+"""Known files that a scan did not find, or has excluded. They are only reported, unless the caller prunes them."""
 
 from __future__ import annotations
 
@@ -17,10 +17,14 @@ _OUT_OF_REACH = "It is not there, as when a drive is unplugged. Its images stay,
 
 def settle(scan: Scan, prune: bool) -> tuple[list[bytes], int]:
     """Returns the missing paths and the number of images pruned."""
-    gone = {kind: sorted(filter(_is_gone, known.keys() - scan.stamps.keys())) for kind, known in scan.known.items()}
+
+    def is_gone(path: bytes) -> bool:
+        return scan.exclusions.cover(path) or _is_gone(path)
+
+    gone = {kind: sorted(filter(is_gone, known.keys() - scan.stamps.keys())) for kind, known in scan.known.items()}
     vanished = {path for own in gone.values() for path in own}
     for root in scan.roots.keys() & {folder for path in vanished for folder in lineage(path)}:
-        if root in vanished:
+        if root in vanished or scan.exclusions.cover(root):
             scan.skipped.pop(root, None)
         elif root in scan.skipped:
             scan.skipped[root] = _OUT_OF_REACH

@@ -2,48 +2,41 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Iterable, Iterator
+from typing import cast
 
 from mimsi_index.engine.catalog import identity
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.sources import work
+from mimsi_index.engine.sources.described import Sidecars, describe, from_sidecars
 from mimsi_index.engine.sources.files import File
 from mimsi_index.engine.sources.links import Links
 from mimsi_index.engine.sources.scan import Scan
-from mimsi_index.errors import MimsiError
-from mimsi_index.images.folders import split_stamp
+from mimsi_index.images import kinds
 from mimsi_index.store import ImageRecord
 from mimsi_index.store.ledger import PICTURES, SCENES, Entry, Ledger
 from mimsi_index.store.scenes import Scenes
 
-if TYPE_CHECKING:
-    from mimsi_index.formats.sidecars import Folder
-
 
 class PictureSource:
-    """Takes every file that is not a known scene, or is in the index whole too. `gps` asks for positions."""
+    """Takes the pictures or, with `raw`, the RAW files, but none known only as a scene. `gps` asks for positions."""
 
     kind = PICTURES
 
-    def __init__(self, scan: Scan, gps: bool) -> None:
-        self._scan, self._gps = scan, gps
-        self._current: dict[bytes, Sequence[Any]] = {}  # the entries of the files that need nothing more
-        self._sidecars: dict[bytes, list[bytes]] = {}  # of the files under way
-        self._folder = functools.lru_cache(maxsize=4)(_sidecar_folder)
+    def __init__(self, scan: Scan, gps: bool, *, raw: bool = False) -> None:
+        self._scan, self._gps, self._raw = scan, gps, raw
+        self._packets: dict[bytes, list[bytes]] = {}  # the sidecars of the files under way
+        self._sidecars = Sidecars(scan)
 
     def paths(self) -> list[bytes]:
-        scan, known, changed = self._scan, self._scan.known[PICTURES], []
-        for path, stamp in scan.stamps.items():
-            entry = known.get(path)  # the fields of an `Entry`, which would take too long to make for every file
-            if entry is not None and entry[0] == stamp and scan.was_live[entry[1]] and entry[3] >= self._gps:
-                self._current[path] = entry
-            elif entry is not None or path not in scan.known[SCENES]:
-                changed.append(path)
-        return sorted(scan.in_order(changed), key=lambda path: path not in known)
+        scan, known = self._scan, self._scan.known[PICTURES]
+        if self._raw:
+            own = [path for path, kind in scan.kinds.items() if kind == kinds.RAW]
+        else:
+            own = [path for path in scan.stamps if path not in scan.kinds]
+        changed = [path for path in own if not scan.is_current(path, self._gps)]
+        wanted = (path for path in changed if path in known or path not in scan.known[SCENES])
+        return sorted(scan.in_order(wanted), key=lambda path: path not in known)
 
     def tasks(self, file: File) -> Iterator[tuple[None, work.Task | None]]:
         with self._scan.engine.read() as view:
@@ -54,15 +47,15 @@ class PictureSource:
             self._scan.moved_scenes.add(file.path)
             if record is None and earlier is None:
                 return
-        sidecars = self._sidecars[file.path] = self._read_sidecars(file.path)
+        sidecars = self._packets[file.path] = self._sidecars.of(file.path)
         gps = self._gps or (record is None and earlier is not None and earlier.gps)
-        if record is None or gps or _from_sidecars(sidecars, record.metadata):
+        if record is None or gps or from_sidecars(sidecars, record.metadata):
             yield None, work.Task(identity.as_path(file.path), encode=record is None, describe=True, gps=gps)
         else:
             yield None, None
 
     def store(self, links: Links, file: File, outcomes: dict[None, work.Outcome]) -> dict[int, work.Result]:
-        result, sidecars = cast(work.Result | None, outcomes[None]), self._sidecars.pop(file.path)
+        result, sidecars = cast(work.Result | None, outcomes[None]), self._packets.pop(file.path)
         row, earlier, encoded = links.view.txn.digests.get(file.digest), links.entry(file.path), {}
         if row is None or not links.view.live[row]:
             if result is None or result.features is None:  # removed since it was looked up
@@ -71,39 +64,24 @@ class PictureSource:
             encoded[row] = result
         record = cast(ImageRecord, links.record(row))
         if result is not None:
-            _describe(record, result, replace=bool(encoded))
-            record.metadata |= _from_sidecars(sidecars, result.metadata)
+            describe(record, result.metadata, sidecars, replace=bool(encoded))
+            if encoded:
+                record.fingerprint = result.fingerprint
         record.metadata |= self._scan.metadata_for(file.path)
         has_position = "photo.latitude" in record.metadata or bool(earlier and earlier.gps and earlier.owner == row)
         entry = Entry(self._scan.stamps[file.path], row, record.id, self._gps or has_position)
         links.link(file.path, entry)
-        self._current[file.path] = entry
+        self._scan.pictures[file.path] = entry
+        self._scan.stored_pictures.append(file.path)
         return encoded
 
     def images(self, view: View) -> Iterable[tuple[bytes, int, str]]:
-        named = [path for path in self._scan.roots if path in self._current]
-        for path in (*named, *sorted(self._current, key=lambda path: self._current[path][1])):
-            entry = self._current[path]
+        """The source of the pictures lists the RAW files and the pairs too, so that all are in one order."""
+        found = {} if self._raw else self._scan.pictures
+        named = [path for path in self._scan.roots if path in found]
+        for path in (*named, *sorted(found, key=lambda path: found[path][1])):
+            entry = found[path]
             yield path, entry[1], entry[2]
-
-    def _read_sidecars(self, stored: bytes) -> list[bytes]:
-        if split_stamp(self._scan.stamps[stored])[1]:
-            path = identity.as_path(stored)
-            with suppress(MimsiError):  # a damaged sidecar does not keep its picture out
-                return [packet.to_bytes() for packet in self._folder(path.parent).to_read(path.name)]
-        return []
-
-
-def _sidecar_folder(path: Path) -> Folder:
-    from mimsi_index.formats.sidecars import Folder
-
-    return Folder(path)
-
-
-def _from_sidecars(packets: list[bytes], own: dict[str, Any]) -> dict[str, Any]:
-    from mimsi_index.images.metadata import from_sidecar
-
-    return next(filter(None, (from_sidecar(packet, own) for packet in packets)), {})
 
 
 def _row_for(links: Links, file: File, result: work.Result) -> int:
@@ -125,12 +103,3 @@ def _row_for(links: Links, file: File, result: work.Result) -> int:
         links.records[row] = ImageRecord(name, digest=file.digest)
     txn.digests.put(file.digest, row)
     return row
-
-
-def _describe(record: ImageRecord, result: work.Result, *, replace: bool) -> None:
-    """With `replace`, what the file no longer says is dropped; without, the host's corrections stand."""
-    from mimsi_index.images.metadata import without_photo_keys
-
-    if replace:
-        record.fingerprint, record.metadata = result.fingerprint, without_photo_keys(record.metadata)
-    record.metadata = result.metadata | record.metadata

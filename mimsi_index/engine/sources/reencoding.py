@@ -24,7 +24,7 @@ from mimsi_index.engine.sources import work
 from mimsi_index.errors import InvalidInput, NotFound, UnreadableImage
 from mimsi_index.results import ReencodeReport
 from mimsi_index.store import EncoderRecord, ImageRecord, layout
-from mimsi_index.store.scenes import Window
+from mimsi_index.store.scenes import Footage, Window
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def reencode(engine: Engine, workers: work.Workers, wanted: encoding.Choice, opt
             rows = np.setdiff1d(_lacking(view, target), list(waiting)).astype(np.int64)
         if len(rows):
             workers.advance(expected=len(rows))
-            workers.run(encoder, _tasks(engine, rows), commit)
+            workers.run(encoder, _tasks(engine, rows, encoder.size), commit)
         elif (left_out := _switch(engine, target, waiting)) is not None:
             break
     engine.own_encoder = own
@@ -91,14 +91,18 @@ def _begin(engine: Engine, target: EncoderRecord) -> bool:
     return needed
 
 
-def _tasks(engine: Engine, rows: Rows) -> Iterator[tuple[_Image, work.Task | str]]:
+def _tasks(engine: Engine, rows: Rows, size: int | None) -> Iterator[tuple[_Image, work.Task | str]]:
     """An edited file waits for a rescan too, which decides whether it is still the same image."""
     for part in chunks(rows, CHUNK):
         with engine.read() as view:
             part = part[view.live[part]]
             own = list(map(_Image, part.tolist(), view.records(part), _vector_hashes(view, part)))
         scenes: dict[tuple[bytes, bytes | None], list[_Image]] = defaultdict(list)
+        films: dict[tuple[bytes | None, bytes], list[_Image]] = defaultdict(list)
         for image in own:
+            if image.record.is_frame:
+                films[image.record.scene, Footage.unpack(cast(bytes, image.record.fingerprint)).digest].append(image)
+                continue
             if image.record.scene is not None:
                 scenes[image.record.scene, image.record.fingerprint].append(image)
                 continue
@@ -108,6 +112,17 @@ def _tasks(engine: Engine, rows: Rows) -> Iterator[tuple[_Image, work.Task | str
                 yield image, str(error)
         for cut in scenes.values():
             yield from _tile_tasks(engine, cut)
+        for frames in films.values():
+            yield from _frame_tasks(frames, size)
+
+
+def _frame_tasks(frames: list[_Image], size: int | None) -> Iterator[tuple[_Image, work.Task | str]]:
+    left = {cast(list[int], image.record.window)[0]: image for image in frames}
+    try:
+        for time, picture in pixels.frames(frames[0].record, list(left), size):
+            yield left.pop(time), work.Task(picture)
+    except (NotFound, UnreadableImage) as error:
+        yield from ((image, str(error)) for image in left.values())
 
 
 def _tile_tasks(engine: Engine, cut: list[_Image]) -> Iterator[tuple[_Image, work.Task | str]]:

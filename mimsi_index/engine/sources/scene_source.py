@@ -14,6 +14,7 @@ from mimsi_index.engine.sources.links import Links
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.images.folders import split_stamp
 from mimsi_index.images.tiling import Tiling
+from mimsi_index.store import ImageRecord
 from mimsi_index.store.ledger import SCENES, Entry
 from mimsi_index.store.scenes import Rendering, SceneRecord, Window
 
@@ -34,7 +35,9 @@ class SceneSource:
     def paths(self) -> list[bytes]:
         scan = self._scan
         known = (scan.known[SCENES].keys() & scan.stamps.keys()) | scan.moved_scenes
-        self._paths = scan.in_order(scan.stamps if self._tiling else known)
+        if self._tiling:
+            scan.skipped |= dict.fromkeys(scan.kinds, "Films and RAW files are not cut into tiles.")
+        self._paths = scan.in_order(scan.stamps.keys() - scan.kinds.keys() if self._tiling else known)
         return self._paths
 
     def tasks(self, file: File) -> Iterator[tuple[Window | None, work.Task | None]]:
@@ -66,11 +69,18 @@ class SceneSource:
         rendering = record.rendering
         if rendering.value_range is not None:
             value_range.fix(links.view, rendering.value_range)
-        key = parts.key_for(links, file, functools.partial(_is_edit, rendering))
-        return parts.store(links, file, key, record, outcomes, functools.partial(_position, rendering.transform))
+        key = parts.key_for(links, file, functools.partial(_is_edit, links, rendering))
+
+        def describe(tile: ImageRecord, window: Window, is_new: bool) -> None:
+            tile.fingerprint = record.look
+            if is_new:
+                tile.metadata = _position(rendering.transform, window)
+
+        return parts.store(links, file, Entry(self._scan.stamps[file.path], key), record, outcomes, describe)
 
     def images(self, view: View) -> Iterable[tuple[bytes, int, str]]:
-        found = list(parts.live_images(view, (self._files[path] for path in self._paths if path in self._files)))
+        files = [self._files[path] for path in self._paths if path in self._files]
+        found = list(parts.live_images(view, SCENES, files))
         for path in self._files.keys() - {path for path, _, _ in found}:
             self._scan.skipped.setdefault(path, "None of its tiles has data.")
         return found
@@ -90,7 +100,7 @@ class SceneSource:
             record = self._records[file] = SceneRecord([], rendering.pack(), int(tiling.size), overlap)
             with self._scan.engine.read() as view:
                 links = Links(view, self._scan, SCENES)
-                placed = links.scenes.tiles(parts.key_for(links, file, functools.partial(_is_edit, rendering)))
+                placed = links.files.parts(parts.key_for(links, file, functools.partial(_is_edit, links, rendering)))
                 tiles = zip(placed.items(), view.records(list(placed.values())), strict=True)
                 current = {
                     window for (window, row), tile in tiles if view.live[row] and tile.fingerprint == record.look
@@ -101,10 +111,10 @@ class SceneSource:
                 yield window, work.Task(image) if image else None
 
 
-def _is_edit(new: Rendering, earlier: SceneRecord) -> bool:
+def _is_edit(links: Links, new: Rendering, key: bytes) -> bool:
     from mimsi_index.images.fingerprint import same_picture
 
-    old = earlier.rendering
+    old = cast(SceneRecord, links.record(key)).rendering
     is_aligned = (old.size, old.transform) == (new.size, new.transform)
     return is_aligned and same_picture(old.fingerprint, new.fingerprint, in_place=True)
 

@@ -88,6 +88,10 @@ class Workers:
         if self._progress is not None:
             self._progress(self._done, max(self._done, self._total))
 
+    def expect(self, more: int) -> None:
+        """Count work that has turned up, without calling the host."""
+        self._total += more
+
     def run(
         self,
         encoder: Encoder,

@@ -169,6 +169,7 @@ def _record(line: dict[str, Any]) -> ImageRecord:
         metadata=checks.metadata(line["metadata"]) if "metadata" in line else {},
         paths=[path.encode(errors="surrogateescape") for path in line.get("paths", ())],
         window=[_number(side, _MAX_COUNTER, "a window") for side in line["window"]] if "window" in line else None,
+        companions=[bytes.fromhex(digest) for digest in line.get("companions", ())] or None,
         **{name: bytes.fromhex(line[name]) for name in OPAQUE_FIELDS if name in line},
     )
 

@@ -89,6 +89,7 @@ def _image(row: int, record: ImageRecord, present: bool, regions: int | None) ->
         "metadata": record.metadata,
         "paths": [path.decode(errors="surrogateescape") for path in record.paths],
         "window": record.window,
+        "companions": [digest.hex() for digest in record.companions or ()],
         **{name: value.hex() for name in OPAQUE_FIELDS if (value := getattr(record, name))},
     }
     return line | {name: value for name, value in more.items() if value}

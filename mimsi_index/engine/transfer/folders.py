@@ -18,16 +18,17 @@ from mimsi_index.formats.headings import SPLITS
 from mimsi_index.formats.statements import Match, Statement, is_marked
 from mimsi_index.images.folders import walk
 from mimsi_index.results import Progress
-from mimsi_index.store.ledger import PICTURES, SCENES, SEPARATOR, Ledger, as_folder
-from mimsi_index.store.scenes import Scenes
+from mimsi_index.store.ledger import FILMS, PICTURES, SCENES, SEPARATOR, Ledger, as_folder
+from mimsi_index.store.scenes import files_in_parts
 
 
 def classes(view: View, folder: Path) -> Iterator[Statement]:
     """Each picture's class is the first folder on its way that is not a split such as `train`."""
     root = identity.canonical(folder)
     named: list[tuple[bytes, Match]] = list(_indexed(view, root).items())
-    for path, entry in Ledger(view.txn, SCENES).at_or_under(root).items():
-        named += [(path, row) for row in Scenes(view.txn).tiles(entry[1]).values()]
+    for kind in SCENES, FILMS:
+        for path, entry in Ledger(view.txn, kind).at_or_under(root).items():
+            named += [(path, row) for row in files_in_parts(view.txn, kind).parts(entry[1]).values()]
     known = {path for path, _ in named}
     found = sorted(path for listing in walk([root]) for path in listing.files if path not in known)
     named += [(path, _copied(view, path)) for path in found]

@@ -1,0 +1,62 @@
+"""Camera RAW files, through the preview that the camera embedded."""
+
+import io
+from contextlib import suppress
+from dataclasses import replace
+from typing import IO, Any
+
+from PIL import Image
+from PIL.ExifTags import Base
+
+from mimsi_index.images import kinds, stored
+from mimsi_index.images.formats import check_size
+from mimsi_index.images.stored import Stored
+
+_ORIENTATIONS = {1: 2, 2: 4, 3: 3, 4: 5, 5: 8, 6: 6, 7: 7}  # EXIF's, by LibRaw's `flip`
+_LEAST_PREVIEW = 200  # pixels on the longer side; the 160 of a mere thumbnail are too few
+_SENSOR_DATA = (32803, 34892)  # TIFF's photometric interpretations for it
+
+
+def is_raw_tiff(stream: IO[bytes]) -> bool:
+    """Whether a file that begins like a TIFF holds a sensor's data. Its first page is then often a tiny preview."""
+    import tifffile
+
+    stream.seek(0)
+    with suppress(Exception):  # the TIFF decoder says what is wrong with it
+        page = tifffile.TiffFile(stream, name="picture").pages.first
+        return page.is_dng or any(own.photometric in _SENSOR_DATA for own in (page, *(page.pages or ())))
+    return False
+
+
+def load(stream: IO[bytes], size: int | None) -> Stored:
+    """A file without a usable preview is developed at half its size, with the camera's white balance."""
+    kinds.require(kinds.RAW)
+    import rawpy
+
+    stream.seek(0)
+    try:
+        with rawpy.RawPy() as raw:
+            raw.open_buffer(stream)
+            sizes = raw.sizes
+            check_size(sizes.width, sizes.height)
+            picture = _preview(raw, size)
+            if picture is None or max(picture.size) < min(_LEAST_PREVIEW, sizes.width // 2):
+                samples = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
+                picture = Stored(samples, (sizes.width, sizes.height), picture.tags if picture else {})
+    except rawpy.LibRawError as error:
+        raise ValueError("it is damaged, or a kind of RAW file that LibRaw does not know") from error
+    tags = stored.tiff_tags(stream) or picture.tags
+    orientation = {Base.Orientation: _ORIENTATIONS.get(sizes.flip, 1)}
+    return replace(picture, size=(sizes.width, sizes.height), tags=tags | orientation)
+
+
+def _preview(raw: Any, size: int | None) -> Stored | None:
+    import rawpy
+
+    try:
+        preview = raw.extract_thumb()
+    except (rawpy.LibRawNoThumbnailError, rawpy.LibRawUnsupportedThumbnailError):
+        return None
+    if preview.format == rawpy.ThumbFormat.JPEG:
+        return stored.load(io.BytesIO(preview.data), size)
+    return stored.of_image(Image.fromarray(preview.data))
