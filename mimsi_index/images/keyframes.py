@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 _SPACINGS = (1000, 2000, 4000, 8000)  # milliseconds between the frames looked at; the last is used whatever it costs
 _LEAST_SPACING = 0.9  # as a share of the spacing, because a second of keyframes is seldom exactly 1,000 ms
-# Costs are in pixels, and rough: a minute may cost as much as 500 frames of 1080p, which takes about two seconds.
+# Costs are in pixels, and rough. The budget keeps decoding to about half of the three seconds allowed for a minute.
 _BUDGET_A_MINUTE = 500 * 1920 * 1080
 _SHORTEST_BUDGETED = 20_000
 _PIXELS_A_BYTE = 50  # decoding a packet takes longer the larger it is

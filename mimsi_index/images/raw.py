@@ -19,13 +19,8 @@ _SENSOR_DATA = (32803, 34892)  # TIFF's photometric interpretations for it
 
 def is_raw_tiff(stream: IO[bytes]) -> bool:
     """Whether a file that begins like a TIFF holds a sensor's data. Its first page is then often a tiny preview."""
-    import tifffile
-
-    stream.seek(0)
-    with suppress(Exception):  # the TIFF decoder says what is wrong with it
-        page = tifffile.TiffFile(stream, name="picture").pages.first
-        return page.is_dng or any(own.photometric in _SENSOR_DATA for own in (page, *(page.pages or ())))
-    return False
+    pages = _tiff_pages(stream)
+    return any(page.is_dng or page.photometric in _SENSOR_DATA for page in pages)
 
 
 def load(stream: IO[bytes], size: int | None) -> Stored:
@@ -41,6 +36,7 @@ def load(stream: IO[bytes], size: int | None) -> Stored:
             check_size(sizes.width, sizes.height)
             picture = _preview(raw, size)
             if picture is None or max(picture.size) < min(_LEAST_PREVIEW, sizes.width // 2):
+                _require_whole(stream)
                 samples = raw.postprocess(half_size=True, use_camera_wb=True, user_flip=0)
                 picture = Stored(samples, (sizes.width, sizes.height), picture.tags if picture else {})
     except rawpy.LibRawError as error:
@@ -48,6 +44,24 @@ def load(stream: IO[bytes], size: int | None) -> Stored:
     tags = stored.tiff_tags(stream) or picture.tags
     orientation = {Base.Orientation: _ORIENTATIONS.get(sizes.flip, 1)}
     return replace(picture, size=(sizes.width, sizes.height), tags=tags | orientation)
+
+
+def _tiff_pages(stream: IO[bytes]) -> list[Any]:
+    """The first page of a TIFF and the pages below it. Nothing for another file, whose decoder says what is wrong."""
+    import tifffile
+
+    stream.seek(0)
+    with suppress(Exception):
+        first = tifffile.TiffFile(stream, name="picture").pages.first
+        return [first, *(first.pages or ())]
+    return []
+
+
+def _require_whole(stream: IO[bytes]) -> None:
+    """LibRaw would print a complaint."""
+    ends = [sum(part) for page in _tiff_pages(stream) for part in zip(page.dataoffsets, page.databytecounts, strict=False)]
+    if max(ends, default=0) > stream.seek(0, io.SEEK_END):
+        raise ValueError("the file is truncated")
 
 
 def _preview(raw: Any, size: int | None) -> Stored | None:

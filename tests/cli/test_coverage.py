@@ -3,11 +3,13 @@
 import functools
 import inspect
 import shlex
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 from mimsi_index import ClusterSet, Index
+from tests.cameras import shots, write_film
 from tests.collection import COLORS, picture
 
 # Each line runs on a fresh copy of the index that `prepared` makes. INDEX is put after the first word.
@@ -48,7 +50,7 @@ COMMANDS = {
         "forget": "forget ann",
         "forget_clusters": "clusters delete land --purge",
         "forget_concept": "delete warm --purge",
-        "frames": "frames film.mp4",
+        "frames": "frames {film}",
         "get": "get red",
         "history": "history",
         "ids": "ids",
@@ -118,6 +120,8 @@ def prepared(tmp_path_factory):
         index.add_images(COLORS, map(picture, COLORS))
         index.add(folder / "scene.png", tiles=64)
         index.add(folder / "photo.png")
+        if find_spec("av"):
+            index.add(write_film(folder / "film.mp4", shots(1), 1))
         index.label({"red": "warm", "blue": "cold"}, complete=True, user="ann")
         index.create_clusters("land", {"rock": "red", "water": "blue", "grass": "green"})
         yield index
@@ -134,7 +138,10 @@ def test_the_command_calls_the_method(kind, method, prepared, mimsi, tmp_path, m
     monkeypatch.chdir(tmp_path)
     (scene,), red = prepared.scenes(), prepared.get("red")
     line = shlex.split(COMMANDS[kind][method])
-    command, *words = (word.format(scene=scene, tile=prepared.tiles(scene)[0]) for word in line)
+    if method == "frames":
+        pytest.importorskip("av")
+    film = scene.with_name("film.mp4")
+    command, *words = (word.format(scene=scene, film=film, tile=prepared.tiles(scene)[0]) for word in line)
     if command not in MAKE_AN_INDEX:
         prepared.backup("test.mimsi")
     prepared.export("exported.zip")

@@ -40,6 +40,6 @@ def test_a_damaged_file_is_refused_quietly(tmp_path, kept, capfd):
 def test_cut_sensor_data_is_refused_quietly(tmp_path, capfd):
     path = write_dng(tmp_path / "a.dng", SHOT, preview=False)
     path.write_bytes(path.read_bytes()[:100_000])
-    with pytest.raises(UnreadableImage, match="damaged|truncated"):
+    with pytest.raises(UnreadableImage, match="truncated"):
         images.read(path)
     assert capfd.readouterr() == ("", "")

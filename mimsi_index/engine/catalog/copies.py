@@ -8,8 +8,16 @@ from typing import Any
 
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import fields, identity
+from mimsi_index.images import kinds
 from mimsi_index.store import ImageRecord
 from mimsi_index.store.ledger import as_folder
+
+
+def without_companions(record: ImageRecord) -> list[bytes]:
+    """The paths of a picture and of its copies. Its RAW file or live clip is no copy of it."""
+    if not record.companions:
+        return record.paths
+    return [path for path in record.paths if not kinds.is_companion(path)] or record.paths[:1]
 
 
 def path_chooser(where: Any) -> Callable[[ImageRecord], bytes | None]:

@@ -112,7 +112,8 @@ def _answers(
 
 def _named(path_of: _PathOf, record: ImageRecord) -> tuple[str, str | None, tuple[int, ...] | None]:
     path = path_of(record)
-    return record.id, None if path is None else os.fsdecode(path), tuple(record.window or ()) or None
+    window = tuple(record.window) if record.window and not record.is_frame else None
+    return record.id, None if path is None else os.fsdecode(path), window
 
 
 def _short(box: Box | None) -> tuple[float, ...] | None:

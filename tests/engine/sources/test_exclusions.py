@@ -67,7 +67,7 @@ def test_patterns_hold_for_every_later_scan_that_reaches_their_folder(index, fol
     assert index.info().generation == generation
     assert index.add(write(tmp_path / "other", ["private/g.png"])).added == 1
     index.export(tmp_path / "all.zip")
-    with Index.import_from(tmp_path / "all.zip", tmp_path / "again.mimsi", encoder=ColorEncoder()) as again:
+    with Index.import_from(tmp_path / "again.mimsi", tmp_path / "all.zip", encoder=ColorEncoder()) as again:
         assert stems(again, again.add(folder)) == "abef"
     assert stems(index, index.add(folder, exclude=[])) == stems(index, index.add(folder)) == "abcdef"
 

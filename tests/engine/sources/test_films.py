@@ -247,7 +247,7 @@ def test_films_survive_export_and_import(library, tmp_path):
     library.index.export(tmp_path / "all.zip")
     library.index.export_answers(tmp_path / "answers.csv")
     encoder = CountingEncoder()
-    with Index.import_from(tmp_path / "all.zip", tmp_path / "again.mimsi", encoder=encoder) as again:
+    with Index.import_from(tmp_path / "again.mimsi", tmp_path / "all.zip", encoder=encoder) as again:
         assert again.frames(library.film) == library.frames
         assert len(again.query("red", k=50)) == 7
         assert (counts(again.add(library.folder)), encoder.calls) == ({"unchanged": 10}, [])

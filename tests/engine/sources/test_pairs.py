@@ -51,6 +51,7 @@ def test_a_pair_is_one_image_and_is_encoded_once(camera):
     name = camera.pair()
     assert (len(camera.index), len(camera.encoder.calls)) == (1, 1)
     assert camera.index.get(camera.companion).paths == [camera.picture, camera.companion]
+    assert camera.index.duplicates() == []
     generation = camera.index.info().generation
     assert (camera.scan().ids, camera.index.info().generation) == ([name], generation)
 
@@ -157,7 +158,7 @@ def test_a_pair_survives_export_and_import(camera, tmp_path):
     name = camera.pair()
     camera.index.export(tmp_path / "all.zip")
     moved = camera.companion.rename(camera.companion.with_stem("moved"))
-    with Index.import_from(tmp_path / "all.zip", tmp_path / "again.mimsi", encoder=ColorEncoder()) as again:
+    with Index.import_from(tmp_path / "again.mimsi", tmp_path / "all.zip", encoder=ColorEncoder()) as again:
         assert (again.add(camera.folder).ids, again.get(name).paths) == ([name], [camera.picture, moved])
 
 

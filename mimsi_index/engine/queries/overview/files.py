@@ -32,7 +32,7 @@ class File:
 
 def paths_of(record: ImageRecord) -> list[bytes]:
     """A tile is only a part of its scene, so it is listed once however many copies the scene has."""
-    return record.paths if record.scene is None else record.paths[:1]
+    return copies.without_companions(record) if record.scene is None else record.paths[:1]
 
 
 def of_rows(view: View, rows: Rows) -> list[File]:
