@@ -59,7 +59,9 @@ def _tiff_pages(stream: IO[bytes]) -> list[Any]:
 
 def _require_whole(stream: IO[bytes]) -> None:
     """LibRaw would print a complaint."""
-    ends = [sum(part) for page in _tiff_pages(stream) for part in zip(page.dataoffsets, page.databytecounts, strict=False)]
+    ends = [
+        sum(part) for page in _tiff_pages(stream) for part in zip(page.dataoffsets, page.databytecounts, strict=False)
+    ]
     if max(ends, default=0) > stream.seek(0, io.SEEK_END):
         raise ValueError("the file is truncated")
 

@@ -252,7 +252,7 @@ def test_films_survive_export_and_import(library, tmp_path):
         assert len(again.query("red", k=50)) == 7
         assert (counts(again.add(library.folder)), encoder.calls) == ({"unchanged": 10}, [])
         assert difference(again.thumbnail(library.frames[1]), shots(2)[1]) < 6
-        assert again.import_labels(tmp_path / "answers.csv").skipped == []
+        assert again.import_labels(tmp_path / "answers.csv").images == 3
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "fast.mp4", "a.mkv", "a.webm"])
