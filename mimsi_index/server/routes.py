@@ -103,6 +103,7 @@ OPERATIONS = {
 }
 
 NOT_SERVED = {
+    "frames": "It takes a path on the server. `ids` with a `$film` filter lists the same images.",
     "add": "It names files of the server. Upload pictures with `add_images`.",
     "backup": "It names a folder of the server. Download an `export`.",
     "bulk": "It spans several calls. Send many images in one `add_vectors` or `add_images`.",
