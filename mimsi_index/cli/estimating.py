@@ -99,7 +99,7 @@ def estimate_set(index: Index, out: Output, name: str, **options: Any) -> None:
 @with_index
 @_set_argument
 @click.option("--folds", type=int, default=5, show_default=True, help="Into how many parts the answers are split.")
-@click.option("--group-by", metavar="FIELD", help="Keep a metadata value, $folder or $scene in one fold.")
+@click.option("--group-by", metavar="FIELD", help="Keep a metadata value, $folder, $scene or $film in one fold.")
 def evaluate_set(index: Index, out: Output, name: str, **options: Any) -> None:
     """Cross-validate a set on its own answers."""
     found = index.clusters(name).evaluate(**options)

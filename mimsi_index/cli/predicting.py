@@ -104,7 +104,7 @@ def mistakes(index: Index, out: Output, concept: str, k: int) -> None:
 @with_index
 @click.argument("concept", required=False)
 @click.option("--folds", type=int, default=5, show_default=True, help="Into how many parts the answers are split.")
-@click.option("--group-by", metavar="FIELD", help="Keep a metadata value, $folder or $scene in one fold.")
+@click.option("--group-by", metavar="FIELD", help="Keep a metadata value, $folder, $scene or $film in one fold.")
 def evaluate(index: Index, out: Output, concept: str | None, folds: int, group_by: str | None) -> None:
     """Cross-validate a concept, or every tag, on its own answers."""
     found = index.evaluate(concept, folds=folds, group_by=group_by)

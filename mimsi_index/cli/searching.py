@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 @click.option("--unjudged", is_flag=True, help="Leave out images that have an answer.")
 @click.option("--min-score", type=float, help="Leave out hits below this score.")
 @click.option("--offset", type=int, default=0, help="Skip this many hits.")
-@click.option("--group-by", metavar="FIELD", help="Limit the hits that share a metadata value, $folder or $scene.")
+@click.option("--group-by", metavar="FIELD", help="Limit the hits with one metadata value, $folder, $scene or $film.")
 @click.option("--per-group", type=int, default=1, show_default=True, help="The limit of --group-by.")
 @click.option("--measure", help="Compare with the example by this measure, such as cm or manhattan.")
 @click.option("--within", metavar="SET", help="Only the example's class in this cluster set.")

@@ -55,7 +55,7 @@ class Predicting(Handle):
         """The precision, recall and average precision of a concept, or of every tag, cross-validated on its answers.
 
         They are given for the collection only if an audit, or answers that look like a random sample, speak for it.
-        With `group_by` (a metadata field, "$folder" or "$scene"), the images of a group share a fold.
+        With `group_by` (a metadata field, "$folder", "$scene" or "$film"), the images of a group share a fold.
         """
         return evaluation.evaluate(self._engine, concept, folds, group_by)
 

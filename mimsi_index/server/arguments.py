@@ -56,7 +56,7 @@ def _with_pure_paths(where: Any) -> Any:
     changed = dict(where)
     for name in where.keys() & {"$and", "$or", "$not"}:
         changed[name] = _with_pure_paths(where[name])
-    for name in where.keys() & {"$folder", "$scene"}:
+    for name in where.keys() & {"$folder", "$scene", "$film"}:
         paths = where[name] if isinstance(where[name], list) else [where[name]]
         if not all(isinstance(path, str) and PurePath(path).is_absolute() for path in paths):
             raise ValueError(f"{name} takes whole paths, as hits show them")
