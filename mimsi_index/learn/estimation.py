@@ -1,4 +1,4 @@
-"""Counts, precision and recall from a stratified sample, with intervals that hold whether or not the scores are right.
+"""Counts, precision and recall from a stratified sample, with intervals that do not need calibrated scores.
 
 Answers are counted exactly. The rest is a difference estimate (Särndal, Swensson and Wretman, 1992): the sum of the
 scores, corrected by how far they were off in the sample. A concept is a set of k = 1 classes, and an image may be of
@@ -165,8 +165,8 @@ class _Sample:
             errors = selected(answers - checked.chances, among_checked, checked.sizes)
             totals = expected + _sums(checked.strata, self._factors[:, None] * errors, strata)
             present = totals.clip(0, room)
-            unseen = self._unseen(present if sign < 0 else room - present)
-            margin = unseen / 2 + np.sqrt(unseen**2 / 4 + z**2 * (self._variances(errors) + unscored))
+            unseen = self._unseen(present if sign < 0 else room - present, room)
+            margin = np.sqrt(unseen**2 + z**2 * (self._variances(errors) + unscored))
             ends.append((totals[is_sampled].sum(0).clip(0, most) + sign * margin).clip(0, most))
         return np.array([ends[0], ends[1] + room[~is_sampled].sum(0)])
 
@@ -178,22 +178,22 @@ class _Sample:
         spreads = _sums(strata, (errors - means[strata]) ** 2, len(drawn)) / np.maximum(drawn - 1, 1)
         return (self._drawn * self._weights * (self._weights - 1)) @ spreads
 
-    def _unseen(self, room: Numbers) -> Numbers:
-        """The largest total that the sample could have missed altogether, given (strata, k) room for it.
+    def _unseen(self, free: Numbers, room: Numbers) -> Numbers:
+        """The largest total of errors that the sample could have missed altogether, at the confidence wanted.
 
-        A sample's variance is blind to errors that are too rare to show in it. They hide best where the sample is
-        thinnest, so those strata are filled first, until missing all of them is as unlikely as the confidence allows.
-        With one stratum and no yes, this is the mid-p limit of Clopper and Pearson, the "rule of three".
+        A sample's variance is blind to errors that are too rare to show in it. Of each stratum's (strata, k) `room`,
+        the part `free` could hold some. They are taken to be spread over that part, but less where the sample has met
+        their like already. With one stratum and no yes, this is the "rule of three".
         """
         unknown, strata = self._survey.unknown, len(self._drawn)
         masses, squares = (np.bincount(unknown.strata, self._masses * own, strata) for own in (1, unknown.sizes))
-        able = np.flatnonzero((self._drawn > 0) & (masses > 0))
+        able = (self._drawn > 0) & (masses > 0)
         sampled_shares = np.minimum(1 / self._weights[able], 1 - 1e-9)
-        costs = -np.log1p(-sampled_shares) * masses[able] / squares[able]  # in log chance, for each unit of size
-        order = np.argsort(costs)
-        room, costs = room[able[order]], costs[order, None]
-        spent = np.cumsum(room * costs, axis=0) - room * costs
-        return ((-np.log1p(-self._confidence) - spent) / costs).clip(0, room).sum(0)
+        costs = (-np.log1p(-sampled_shares) * masses[able] / squares[able])[:, None]  # log chance, a unit of size
+        free, room = free[able], room[able]
+        spread = free**2 / np.maximum(room, 1e-300) / (1 + (room - free) * costs)
+        total = -np.log1p(-self._confidence) * spread.sum(0) / np.maximum((spread * costs).sum(0), 1e-300)
+        return np.minimum(total, free.sum(0))
 
 
 def _sums(groups: Rows, values: Matrix, count: int) -> Numbers:

@@ -14,8 +14,9 @@ from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector
 STRATA = 8
 OUTSIDE = -1  # the stratum of an image that is in none
 
-# Neyman's allocation is best if the scores are right. The rest of the questions allow for their being wrong.
-_BY_DOUBT, _BY_CLASS, _EVENLY = 0.6, 0.2, 0.2
+# Neyman's allocation is best if the scores are right. The rest of the questions allow for their being wrong. The shares
+# were chosen on generated scores, some of them badly calibrated or blind to a part of the yeses.
+_BY_DOUBT, _BY_CLASS, _EVENLY = 0.5, 0.15, 0.35
 
 
 def sampling_rates(chances: Vector, rarity: Vector) -> Vector:

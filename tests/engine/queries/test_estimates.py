@@ -7,7 +7,10 @@ import pytest
 import tifffile
 
 from mimsi_index import Index, InvalidInput, Tiling
+from mimsi_index.engine.methods.predictions import ConceptPredictions
+from mimsi_index.engine.methods.protocol import ConceptModel
 from tests.collection import COLORS, Collection, ColorEncoder, picture
+from tests.learn.audit_simulation import Population
 
 HARD = Collection.generate(900, noise=1.7)
 GROUP = dict(zip(HARD.ids, HARD.groups.tolist(), strict=True))
@@ -81,6 +84,33 @@ def test_rounds_narrow_the_interval_until_it_is_the_truth(taught):
     assert widths[0] > widths[1] > widths[2] == 0
     assert (found.count.value, found.precision.value, found.recall.value) == (150, 1, 1)
     assert taught.audit("c") == []
+
+
+def test_the_interface_gives_the_numbers_of_the_simulations(taught, monkeypatch):
+    """With scores that do not learn, as the simulations have them."""
+    population = Population.generate(1 / 6, 2.0, size=900)
+    true = [HARD.ids[i] for i in np.flatnonzero(population.truth)]
+
+    def scores(model, rows):
+        return np.where(np.isin(rows, model.judged), population.truth[rows], population.scores[rows])
+
+    taught.define("fixed", threshold=0.5)
+    monkeypatch.setattr(ConceptModel, "scores", scores)
+    monkeypatch.setattr(ConceptModel, "regions", lambda _, rows: [None] * len(rows))
+    monkeypatch.setattr(
+        ConceptPredictions, "held_out", lambda _, rows: (population.tags[rows], population.scores[rows, None])
+    )
+    asked = ids(taught.audit("fixed", 200, seed=0))
+    drawn = population.draw(200, np.random.default_rng(0))
+    assert asked == [HARD.ids[i] for i in drawn]
+    taught.feedback("fixed", [i for i in asked if i in true], [i for i in asked if i not in true])
+    found, (expected, _) = taught.estimate("fixed"), population.estimate(drawn)
+    for own, other in (
+        (found.count, expected.counts),
+        (found.precision, expected.precision),
+        (found.recall, expected.recall),
+    ):
+        assert list(vars(own).values()) == pytest.approx(np.ravel(other))
 
 
 def test_questions_that_nobody_reached_are_asked_again_and_cost_nothing(taught):
