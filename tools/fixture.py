@@ -76,6 +76,7 @@ def build_pictures(folder: Path) -> Index:
     index.label({red[0]: "red", blue[0]: "blue", green[0]: {"red": False}}, complete=True, user="u1")
     index.feedback("red", [red[1], "removed", "purged"], blue[1], regions={red[1]: (0, 0, 0.5, 0.5)}, user="u2")
     index.feedback("red", blue[1], clear=green[0], user="u1", key="kept")
+    index.audit("red", 4, seed=0)
     index.feedback("a yellow phrase", yellow[0], red[2])
     index.feedback(like="own", relevant=red[2], irrelevant=green[1], user="u2")
     index.undo(index.feedback("blue", red[3], user="u3"))

@@ -50,7 +50,7 @@ class Population:
         tagged = np.append(self.truth[rest][self.tags[rest] == 0], yes[yes])
         return estimation.estimate(survey, confidence), (
             self.truth.sum(),
-            tagged.mean(),
+            tagged.sum() / max(len(tagged), 1),
             tagged.sum() / self.truth.sum(),
         )
 
