@@ -66,7 +66,8 @@ def add_images(
             with engine.write() as view:
                 ingest.require_encoder(view, record.identity)
                 own, photo = [each[name] for name in done], [result.metadata for result in done.values()]
-                ingest.store_images(view, list(done), features, boxes, own, on_existing, report, photo)
+                prints = [result.fingerprint for result in done.values()]
+                ingest.store_images(view, list(done), features, boxes, own, on_existing, report, photo, prints)
                 if attempt.has_key:
                     settled.update(done)
                     bits = np.packbits([name in settled for name in names]).tobytes()

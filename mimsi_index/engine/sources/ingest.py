@@ -105,6 +105,7 @@ def store_images(
     on_existing: str,
     report: AddReport,
     read_from_pictures: Sequence[dict[str, Any]] | None = None,
+    fingerprints: Sequence[bytes | None] | None = None,
 ) -> None:
     """One checked batch. Metadata of None keeps what a known image has, but for what its old picture said."""
     check_existing(view, ids, on_existing)
@@ -113,8 +114,9 @@ def store_images(
     rows = view.txn.ids.get_many(ids)
     for place, (name, own, row) in enumerate(zip(ids, metadata, rows, strict=True)):
         photo = read_from_pictures[place] if read_from_pictures else {}
+        fingerprint = fingerprints[place] if fingerprints else None
         if row is None:
-            records.append(ImageRecord(name, photo | (own or {})))
+            records.append(ImageRecord(name, photo | (own or {}), fingerprint=fingerprint))
             report.added += 1
             continue
         present = bool(live[row])
@@ -128,6 +130,8 @@ def store_images(
 
             own = without_photo_keys(record.metadata)
         record.metadata = photo | (record.metadata if own is None else own)
+        if record.digest is None and not record.paths and record.scene is None:  # else it describes the image's file
+            record.fingerprint = fingerprint
         records.append(record)
         report.updated += present
         report.added += not present

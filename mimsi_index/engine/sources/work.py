@@ -38,7 +38,7 @@ _BYTES_IN_FLIGHT = 512 << 20
 
 @dataclass(frozen=True)
 class Task:
-    """One picture to read. With `describe`, its fingerprint and metadata are wanted; with `encode`, its vectors."""
+    """One picture to read. With `describe`, its metadata is wanted; with `encode`, its vectors."""
 
     source: Source
     encode: bool = True
@@ -171,7 +171,7 @@ def perform(encoder: Encoder, task: Task) -> Result | str:
         picture = images.read(task.source, encoder.size, gps=task.gps, name="It")
     except UnreadableImage as error:
         return str(error)
-    own_fingerprint = fingerprint(picture.image, picture.metadata) if task.describe else None
+    own_fingerprint = fingerprint(picture.image, picture.metadata if task.describe else None)
     features = boxes = None
     if task.encode:
         encoding = encoder.encode(picture.image)
