@@ -12,6 +12,7 @@ from itertools import product
 
 import numpy as np
 from PIL import Image
+from scipy.fft import dctn
 from scipy.ndimage import uniform_filter
 
 from mimsi_index.arrays import Matrix, Rows, Vector, unit
@@ -22,6 +23,7 @@ TURNS = 8  # quarter turns and their mirror images
 _SMALLEST_AREA = 0.52
 _CUT_STEP = 1 / 15
 _OUTLINE_SIDE = 11
+_FREQUENCIES = 10
 _LEVELS = 16, 32, 64
 _STEPS = 5
 _SETTLED = 0.05  # pixels
@@ -59,6 +61,22 @@ def placements(patterns: Matrix, wholes: Rows, parts: Rows) -> Placements:
     agreement = np.concatenate(scores).reshape(len(parts), -1)
     turn, crop = np.divmod(agreement.argmax(1), len(boxes))
     return Placements(turn, boxes[crop], agreement.max(1))
+
+
+def spectra(patterns: Matrix) -> Matrix:
+    """Unit rows for (n, s, s) tiny pictures that a turn or a mirror does not change, to search for whole copies by.
+
+    They hold the magnitudes of the cosine transform, of the picture and of its middle, which a caption seldom covers.
+    """
+    margin, parts = patterns.shape[1] // 5, []
+    for own in patterns, patterns[:, margin:-margin, margin:-margin]:
+        frequencies = np.indices(own.shape[1:]).sum(0)
+        sizes = np.sqrt(np.abs(dctn(own.astype(np.float32), axes=(1, 2))) * frequencies**1.5)
+        wanted = np.triu(frequencies > 0)[:_FREQUENCIES, :_FREQUENCIES].nonzero()
+        across, down = sizes[:, *wanted], sizes[:, *wanted[::-1]]
+        for half in across + down, np.abs(across - down):
+            parts.append(unit(half - half.mean(1, keepdims=True)))
+    return unit(np.hstack(parts))
 
 
 def likeness(whole: Matrix, part: Matrix, turn: int, box: Vector) -> float:

@@ -1,8 +1,8 @@
-"""The words that name topics. They play no part in the grouping."""
+"""The words that name topics: the learner's everyday words, and closer ones. They play no part in the grouping."""
+
+from mimsi_index.learn.auto.vocabulary import EVERYDAY_WORDS
 
 _WORDS = """
-    man, woman, child, dog, cat, horse, bird, tree, flower, forest, mountain, sea, sky, building, street, car, airplane,
-    black, white, red, green, blue, yellow,
     portrait, selfie, group photo, family, couple, bride, toddler, teenager, elderly person, soldier, dancer,
     musician, doctor, chef, police officer, costume, birthday, christmas, graduation, parade, protest, festival,
     fireworks, picnic, camping, hiking, fishing, skiing, surfing, swimming, diving, sailing, rowing, cycling, running,
@@ -51,4 +51,7 @@ _WORDS = """
     cells, tissue section, bacteria, algae, plankton, larva, crystals, fibres, particles, bubbles, MRI scan, CT scan,
     ultrasound, retina, skin, teeth, eye, bones, fossil, mineral, marble, gravel, rust, crack, rubbish
 """
-TOPIC_WORDS: tuple[str, ...] = tuple(word.strip() for word in _WORDS.split(","))
+_VAGUE = "object", "thing", "scene", "image", "background"
+TOPIC_WORDS: tuple[str, ...] = tuple(
+    word for word in dict.fromkeys([*EVERYDAY_WORDS, *map(str.strip, _WORDS.split(","))]) if word not in _VAGUE
+)

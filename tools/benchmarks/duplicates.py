@@ -55,11 +55,12 @@ class Replay:
     def __init__(self, *sets: datasets.Dataset) -> None:
         self._known = {}
         for dataset in sets:
-            for path, vector in zip(dataset.paths, datasets.encoded(dataset).vectors, strict=True):
-                self._known[xxh3_64_intdigest(decode(path, self.size).tobytes())] = vector
+            found = datasets.encoded(dataset)
+            for path, vector, middle in zip(dataset.paths, found.vectors, found.middle, strict=True):
+                self._known[xxh3_64_intdigest(decode(path, self.size).tobytes())] = Encoding(vector, middle=middle)
 
     def encode(self, image: Image.Image) -> Encoding:
-        return Encoding(self._known[xxh3_64_intdigest(image.tobytes())])
+        return self._known[xxh3_64_intdigest(image.tobytes())]
 
 
 def versions_of(collection: datasets.Dataset) -> Versions:

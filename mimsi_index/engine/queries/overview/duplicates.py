@@ -1,4 +1,4 @@
-"""`duplicates`: the graph proposes pairs, `versions` judges them, and the verdicts are stored for the next call."""
+"""`duplicates`: `candidates` proposes pairs, `versions` judges them, and the matches are stored for the next call."""
 
 from __future__ import annotations
 
@@ -9,31 +9,33 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, chunks, positions_in
+from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, chunks
 from mimsi_index.engine.queries import filters
-from mimsi_index.engine.queries.overview import files, links
+from mimsi_index.engine.queries.overview import files
 from mimsi_index.engine.snapshots.derived import RECORDS, REFRESHES, VECTORS, derived
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.results import Hits, Progress
 from mimsi_index.store import ImageRecord
 
-_ROW_BITS = 32
-
 
 @dataclass(frozen=True)
-class ComparedPairs:
-    """Pairs of rows as ascending `keys`, with their likeness. It is 0 for a pair that are not versions."""
+class Matches:
+    """The (n, 2) `pairs` of rows that are versions, with their likeness, and the rows whose search is complete."""
 
-    keys: Rows
+    pairs: Rows
     likeness: Vector
+    searched: Rows
 
-    def only(self, kept: Mask) -> ComparedPairs:
-        return ComparedPairs(self.keys[kept], self.likeness[kept])
+    def without(self, rows: Rows) -> Matches:
+        """A version that was matched with one of the rows is searched again, since it may match a third."""
+        kept = ~np.isin(self.pairs, rows).any(1)
+        searched = np.setdiff1d(self.searched, np.union1d(rows, self.pairs[~kept]))
+        return Matches(self.pairs[kept], self.likeness[kept], searched)
 
-    def joined(self, other: ComparedPairs) -> ComparedPairs:
-        keys, first = np.unique(np.r_[self.keys, other.keys], return_index=True)
-        return ComparedPairs(keys, np.r_[self.likeness, other.likeness][first])
+    def joined(self, other: Matches) -> Matches:
+        pairs, first = np.unique(np.r_[other.pairs, self.pairs], axis=0, return_index=True)
+        return Matches(pairs, np.r_[other.likeness, self.likeness][first], np.union1d(self.searched, other.searched))
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class CopiedRows:
     rows: Rows
 
 
-_NO_PAIRS = ComparedPairs(NO_ROWS, np.empty(0, np.float32))
+_NO_MATCHES = Matches(NO_ROWS.reshape(0, 2), np.empty(0, np.float32), NO_ROWS)
 
 
 def duplicates(engine: Engine, where: Any, against: Any, progress: Progress | None) -> list[Hits]:
@@ -51,33 +53,34 @@ def duplicates(engine: Engine, where: Any, against: Any, progress: Progress | No
     sides = [where] if against is None else [where, against]
     has_loader = engine.options.loader is not None
     with engine.read() as view:
-        keys, distances = _candidates(view, _selected(view, sides))
-        known = _compared(view, has_loader)
-        is_new = ~positions_in(known.keys, keys)[1]
-        known = known.only(positions_in(keys, known.keys)[1])
-        if not is_new.any():
+        known = _known(view, has_loader)
+        new = np.setdiff1d(np.flatnonzero(_selected(view, sides)), known.searched, assume_unique=True)
+        if not len(new):
             return _groups(view, known, sides)
-        rows, pairs = np.unique(_rows_of(keys[is_new]), return_inverse=True)
+
+        from mimsi_index.engine.queries.overview import candidates, versions
+
+        pairs, distances = candidates.pairs(view, new)
+        rows, places = np.unique(pairs, return_inverse=True)
         records = [record for part in chunks(rows, CHUNK) for record in view.records(part)]
         generation = view.header.generation
 
-    from mimsi_index.engine.queries.overview import versions
-
-    verdicts = versions.compare(engine, records, pairs.reshape(-1, 2), distances[is_new], progress)
-    found = ComparedPairs(keys[is_new], verdicts.likeness)
+    verdicts = versions.compare(engine, records, places.reshape(-1, 2), distances, progress)
+    matched, is_final = verdicts.likeness > 0, ~verdicts.provisional
+    found = Matches(pairs[matched], verdicts.likeness[matched], new)
+    final = Matches(pairs[matched & is_final], found.likeness[is_final[matched]], np.setdiff1d(new, pairs[~is_final]))
     with engine.read() as view:
         if (changed := view.changed_vectors(generation)) is not None:
-            final = _without(found.only(~verdicts.provisional), changed)
-            _compared.put(view, _compared(view, has_loader).joined(final), has_loader)
+            _known.put(view, _known(view, has_loader).joined(final.without(changed)), has_loader)
         return _groups(view, known.joined(found), sides)
 
 
-@derived(depends_on=[REFRESHES], follows=[VECTORS], stored=ComparedPairs, room=2)
-def _compared(view: View, has_loader: bool) -> ComparedPairs:
-    """The verdicts of earlier calls that still hold. A handle with a loader sees more, so it has its own."""
-    earlier = _compared.earlier(view, has_loader)
+@derived(depends_on=[REFRESHES], follows=[VECTORS], stored=Matches, room=2)
+def _known(view: View, has_loader: bool) -> Matches:
+    """What earlier calls found, as far as it still holds. A handle with a loader sees more, so it has its own."""
+    earlier = _known.earlier(view, has_loader)
     changed = None if earlier is None else view.changed_vectors(earlier.generation)
-    return _NO_PAIRS if earlier is None or changed is None else _without(earlier.value, changed)
+    return _NO_MATCHES if earlier is None or changed is None else earlier.value.without(changed)
 
 
 @derived(depends_on=[REFRESHES], follows=[RECORDS, VECTORS], stored=CopiedRows, room=1)
@@ -95,38 +98,16 @@ def _selected(view: View, sides: list[Any]) -> Mask:
     return np.logical_or.reduce([view.live if mask is None else mask for mask in masks])
 
 
-def _candidates(view: View, selected: Mask) -> tuple[Rows, Vector]:
-    """The keys of the graph's links from some rows, and their lengths in units of the usual one."""
-    rows = np.flatnonzero(selected)
-    neighbors, distances = links.nearest(view, rows)
-    linked = neighbors >= 0
-    if not linked.any():
-        return NO_ROWS, np.empty(0, np.float32)
-    sources, targets = rows[linked.nonzero()[0]], neighbors[linked]
-    keys = np.minimum(sources, targets) << _ROW_BITS | np.maximum(sources, targets)
-    keys, first = np.unique(keys, return_index=True)
-    return keys, distances[linked][first] / links.usual_distance(view)
-
-
-def _rows_of(keys: Rows) -> Rows:
-    return np.stack(np.divmod(keys, 1 << _ROW_BITS), axis=1)
-
-
-def _without(pairs: ComparedPairs, rows: Rows) -> ComparedPairs:
-    return pairs.only(~np.isin(_rows_of(pairs.keys), rows).any(1))
-
-
-def _groups(view: View, compared: ComparedPairs, sides: list[Any]) -> list[Hits]:
+def _groups(view: View, matches: Matches, sides: list[Any]) -> list[Hits]:
     """The files that a chain of matches connects, if some pass each filter of `sides`. The largest group is first."""
-    matches = compared.only(compared.likeness > 0)
-    matches = matches.only(view.live[_rows_of(matches.keys)].all(1))
-    pairs, copied = _rows_of(matches.keys), _copied(view).rows
+    is_live = view.live[matches.pairs].all(1)
+    pairs, likeness, copied = matches.pairs[is_live], matches.likeness[is_live], _copied(view).rows
     rows = np.union1d(pairs, copied)
     if not len(rows):
         return []
     places, scores = np.searchsorted(rows, pairs), np.isin(rows, copied).astype(np.float32)
-    np.maximum.at(scores, places, matches.likeness[:, None])
-    graph = coo_array((matches.likeness, tuple(places.T)), shape=(len(rows), len(rows)))
+    np.maximum.at(scores, places, likeness[:, None])
+    graph = coo_array((likeness, tuple(places.T)), shape=(len(rows), len(rows)))
     labels = connected_components(graph, directed=False)[1]
     label_of, score_of = (dict(zip(rows.tolist(), own.tolist(), strict=True)) for own in (labels, scores))
 

@@ -10,7 +10,7 @@ import numpy as np
 from mimsi_index.arrays import Mask, Matrix, Rows, chunks, unit
 from mimsi_index.engine import checks
 from mimsi_index.engine.queries import filters
-from mimsi_index.engine.queries.overview import topic_names
+from mimsi_index.engine.queries.overview import topic_names, views
 from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.derived import VECTORS, derived
 from mimsi_index.engine.snapshots.engine import reads
@@ -53,13 +53,13 @@ def _of_all(view: View, count: int | None) -> Grouping:
 
 def _grouping(view: View, count: int | None, allowed: Mask | None) -> Grouping:
     sample = space.sample(view, _SAMPLE, allowed)
-    points, whitened = _points(view, sample)
-    own_labels = grouped(points, whitened, count)
+    whitened = views.whitened(view, sample)
+    own_labels = grouped(views.diffused(view, sample), whitened, count)
     directions = unit(sums(whitened, own_labels))
     others = np.setdiff1d(np.flatnonzero(view.live if allowed is None else allowed), sample)
     all_labels, all_cosines = [own_labels], [np.einsum("np,np->n", whitened, directions[own_labels])]
     for part in chunks(others, _CHUNK):
-        to_each = _whitened(view, part) @ directions.T
+        to_each = views.whitened(view, part) @ directions.T
         all_labels.append(to_each.argmax(1))
         all_cosines.append(to_each.max(1))
     labels, cosines = np.concatenate(all_labels), np.concatenate(all_cosines)
@@ -67,12 +67,3 @@ def _grouping(view: View, count: int | None, allowed: Mask | None) -> Grouping:
     by_size = np.argsort(-sizes, kind="stable")
     order = np.lexsort((-cosines, np.argsort(by_size)[labels]))
     return Grouping(np.r_[sample, others][order], sizes[by_size], sums(view.txn.vectors(sample), own_labels)[by_size])
-
-
-def _points(view: View, rows: Rows) -> tuple[Matrix, Matrix]:
-    whitened = _whitened(view, rows)
-    return whitened, whitened
-
-
-def _whitened(view: View, rows: Rows) -> Matrix:
-    return unit(space.embedded(view, rows))
