@@ -12,6 +12,7 @@ _OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
@@ -31,7 +32,12 @@ def search(page: Page, words: str) -> None:
     """Type a search, and wait for its results."""
     page.get_by_label("Search words").fill(words)
     page.keyboard.press("Enter")
-    page.locator("main:has(.key-hints) .card.cursor:focus").wait_for()
+    page.locator("main:not([inert]):has(.key-hints) .card.cursor:focus").wait_for()
+
+
+def wait_until_saved(page: Page) -> None:
+    """Until every answer is stored and read back, and the ranking has followed."""
+    page.locator("body:has(#saving.saved):not(:has([aria-busy=true]))").wait_for()
 
 
 def wait_for_pictures(page: Page) -> None:

@@ -5,11 +5,10 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import expect
 
 from mimsi_index import Index
 from mimsi_index.review import ReviewServer
-from tools.browser import chromium, search, wait_for_pictures
+from tools.browser import chromium, search, wait_for_pictures, wait_until_saved
 from tools.data import samples
 
 TARGET = Path(__file__).parents[1] / "docs" / "review.png"
@@ -24,10 +23,9 @@ def main() -> None:
             page = browser.new_page(viewport={"width": 1120, "height": 836})
             page.goto(server.url)
             search(page, WORDS)
-            for count in range(1, 5):
+            for _ in range(4):
                 page.keyboard.press("y" if page.locator(".cursor .name").inner_text() in RELEVANT else "n")
-                expect(page.locator("#saving")).to_have_text(f"{count} saved")
-                expect(page.locator("[aria-busy=true]")).to_have_count(0)
+                wait_until_saved(page)
             wait_for_pictures(page)
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
     # 256 colours keep the file small.

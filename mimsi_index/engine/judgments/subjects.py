@@ -34,6 +34,8 @@ def public_id(subject: Subject) -> str:
 
 def find(view: View, kind: str, name: str) -> Subject | None:
     subject = holder(view, kind, checks.name(name, f"A {kind}'s name"))
+    if subject is not None and not subject.exists and _PUBLIC_ID.fullmatch(name.strip()):
+        raise NotFound(f"The creation of the {kind} {subject.name!r} was undone.")
     return subject if subject is not None and subject.exists else None
 
 
@@ -134,8 +136,8 @@ def _identified(view: View, kind: str, number: int) -> Subject:
     while subject and (heir := subject.settings.merged_into) is not None and heir not in passed:
         subject = view.txn.subjects.get(heir)
         passed.add(heir)
-    if subject is None or subject.kind != kind or not subject.exists:
-        raise NotFound(f"This {kind} was deleted from {view.engine.path.name}, or its creation was undone.")
+    if subject is None or subject.kind != kind or subject.settings.deleted:
+        raise NotFound(f"This {kind} was deleted from {view.engine.path.name}.")
     return subject
 
 

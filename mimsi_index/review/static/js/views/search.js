@@ -1,95 +1,124 @@
 // Search by words, an example, a file or a box. With none of these, the pictures in the order they were added.
 
-import { call, index } from "../api.js";
-import { Detail } from "../detail.js";
-import { h, icon, named } from "../dom.js";
-import { droppedFile, searchByFile } from "../drop.js";
-import { filterButton, filterChips, noteFields, toWhere } from "../filters.js";
-import { Grid } from "../grid.js";
-import { Frame, thumbnail } from "../pictures.js";
-import { regionsButton } from "../preferences.js";
-import { navigate, remember } from "../router.js";
-import { ask, datalist, emptyState, iconButton, keyHints } from "../widgets.js";
+import { Detail } from "../detail/detail.js";
+import { Grid } from "../grid/grid.js";
+import { ranked } from "../grid/sources.js";
+import { asUpload, searchByFile, searchedFile } from "../pictures/drop.js";
+import { Frame, thumbnail } from "../pictures/frame.js";
+import { call } from "../server/api.js";
+import { describeIds } from "../state/images.js";
+import { index } from "../state/index.js";
+import { Concept, Example } from "../state/subjects.js";
+import { askForm, field } from "../ui/dialogs.js";
+import { fill, h, icon, named } from "../ui/dom.js";
+import { regionsButton } from "../ui/preferences.js";
+import { navigate, remember } from "../ui/router.js";
+import { datalist, emptyState, iconButton, keyHints } from "../ui/widgets.js";
+import { filterButton, filterChips, toWhere } from "./filters.js";
 
-/** `search` may have `text`, an example in `like` ({id, name}) or `file` (a key), a `box`, `where` and `unjudged`. */
+/**
+ * `search` may have `words` ({id, name}), an example's id in `like` or a `file` ({key, name}), a `box`, `where` and
+ * `unjudged`.
+ */
 export async function searchView(search, signal) {
-  if (search.file && !droppedFile(search.file)) search = { ...search, file: null, box: null };
   const change = (changes) => navigate("search", { ...search, ...changes });
-  const searching = Boolean(search.text || search.like || search.file);
-  const words = wordsField(search);
+  const example = await exampleOf(search);
+  if (example === undefined) return exampleGone(search, change);
+  const like = example?.blob ? await asUpload(example.blob) : example?.id;
+  const searching = Boolean(search.words || example);
+  const input = wordsField(example);
+  let concept = null;
 
-  async function nameSubject() {
-    const why = "Answers about a file or a box are kept under a name. Searching for that name later uses them.";
-    const text = await ask("What are you looking for?", why, "Name");
-    if (text) remember((search = { ...search, text: (words.value = text) }));
-    return text && { concept: text };
+  // The search keeps the concept's id, so that it follows a rename: now, after a reload, and after Back.
+  function setWords(words) {
+    concept = new Concept(words);
+    const show = ({ name }) => {
+      if (input.value === input.defaultValue) input.value = name;
+      input.defaultValue = name;
+      remember((search = { ...search, words: concept.toJSON() }));
+    };
+    index.watch(() => concept.toJSON(), show, signal);
+    return concept;
   }
 
+  async function nameSubject() {
+    const explanation = "Answers about a file or a box are kept under a name. Searching for that name later uses them.";
+    const fields = field("Name", "name");
+    const words = await askForm({ title: "What are you looking for?", explanation, fields, action: "Save" });
+    return words && setWords(words);
+  }
+
+  async function fetchHits(page) {
+    const { k, where } = ranked(page, toWhere(search.where));
+    if (!searching) return (await call("ids", { where, limit: k })).map((id) => ({ id }));
+    return call("query", { text: concept?.ref, like, box: search.box, unjudged: Boolean(search.unjudged), k, where });
+  }
+
+  const subject = search.words ? setWords(search.words) : search.like && !search.box ? new Example(search.like) : null;
+  const empty = () => nothingFound(search);
   const grid = new Grid(
-    {
-      subject: subjectOf(search),
-      nameSubject: searching && nameSubject,
-      live: true,
-      onload: noteFields,
-      empty: () => nothingFound(search),
-      fetch(page) {
-        const { text, like, box, unjudged, where, file } = search;
-        return call(
-          "search",
-          { text, like: like?.id, box, unjudged, where: toWhere(where), ...page },
-          droppedFile(file)?.file,
-        );
-      },
-    },
+    { subject, nameSubject: searching && nameSubject, live: searching, fetch: fetchHits, empty },
     signal,
   );
 
   const onsubmit = (event) => {
     event.preventDefault();
-    change({ text: words.value.trim() });
+    change({ words: input.value.trim() ? { name: input.value.trim() } : null });
   };
-  signal.addEventListener("shown", () => searching || words.focus());
-  const form = h("form.search", { role: "search", onsubmit }, icon("search"), exampleChip(search, change), words);
-  form.append(...[index.encodes && fileButton(), h("button.primary", {}, "Search")].filter(Boolean));
+  signal.addEventListener("shown", () => searching || input.focus({ preventScroll: true }));
+  const form = h(
+    "form.search",
+    { role: "search", onsubmit },
+    icon("search"),
+    example && exampleChip(example, search.box, change),
+    input,
+    index.readsFiles && fileButton(),
+    h("button.primary", {}, "Search"),
+  );
   const setFilters = (where) => change({ where });
   const hide = { "aria-pressed": Boolean(search.unjudged), onclick: () => change({ unjudged: !search.unjudged }) };
+  const teach = { onclick: () => navigate("teach", { concept }) };
   const toolbar = h(
     "div.toolbar",
     {},
     filterButton(search.where, setFilters),
-    filterChips(search.where, setFilters),
+    filterChips(search.where, setFilters, signal),
     searching && [regionsButton(), h("button.plain", hide, icon("yes"), "Hide answered")],
-    search.text &&
-      h("button.plain", { onclick: () => navigate("teach", { concept: search.text }) }, icon("teach"), "Teach this"),
+    grid.selection.button(),
+    concept && h("button.plain", teach, icon("teach"), "Teach this"),
     searching ? keyHints() : invitation(),
   );
-  return [
-    form,
-    datalist(
-      "concepts",
-      index.concepts.map((concept) => concept.name),
-    ),
-    toolbar,
-    grid.element,
-  ];
+  return [form, conceptNames(signal), toolbar, grid.element];
 }
 
-function subjectOf({ text, like, box }) {
-  if (text) return { concept: text };
-  return like && !box ? { like: like.id } : null;
+/** The list `concepts`, for a text field to suggest from. */
+export function conceptNames(signal) {
+  const element = h("span", { hidden: true });
+  const names = () => index.concepts.map((concept) => concept.name);
+  index.watch(names, (found) => fill(element, datalist("concepts", found)), signal);
+  return element;
 }
 
-function wordsField({ text = "", like, file }) {
-  const plain = index.textSearch ? "Describe a picture" : "The name of a tag";
-  const placeholder = like || file ? (index.textSearch ? "Add words" : "Add a tag") : plain;
-  return h("input", {
-    id: "words",
-    "aria-label": "Search words",
-    value: text,
-    placeholder,
-    list: "concepts",
-    autocomplete: "off",
-  });
+/** Null if the search has no example, and undefined if its example is gone. */
+async function exampleOf({ like, file }) {
+  if (like) return (await describeIds([like]))[0];
+  if (!file) return null;
+  const blob = await searchedFile(file.key);
+  return blob ? { ...file, blob } : undefined;
+}
+
+function exampleGone({ file }, change) {
+  const why = file
+    ? ["The browser no longer has ", named(file.name), ". Drop it here again."]
+    : "It was removed from the index.";
+  const without = h("button", { onclick: () => change({ like: null, file: null, box: null }) }, "Search without it");
+  return emptyState("picture", "The example is gone", h("p", {}, why), without);
+}
+
+function wordsField(example) {
+  const plain = index.readsText ? "Describe a picture" : "The name of a tag";
+  const placeholder = example ? (index.readsText ? "Add words" : "Add a tag") : plain;
+  return h("input", { id: "words", "aria-label": "Search words", placeholder, list: "concepts", autocomplete: "off" });
 }
 
 function fileButton() {
@@ -106,11 +135,9 @@ function fileButton() {
   );
 }
 
-function exampleChip({ like, file, box }, change) {
-  if (!like && !file) return null;
-  const picture = like ? { ...like, answer: null } : droppedFile(file);
-  const frame = like ? thumbnail(like) : new Frame(picture.name);
-  if (file) frame.show(picture.file);
+function exampleChip(picture, box, change) {
+  const frame = picture.blob ? new Frame(picture.name) : thumbnail(picture);
+  if (picture.blob) frame.show(picture.blob);
   frame.outline(box);
   const open = { type: "button", title: "Open, to mark a part", onclick: () => new Detail(picture) };
   return h(
@@ -122,7 +149,7 @@ function exampleChip({ like, file, box }, change) {
 }
 
 function invitation() {
-  const ways = index.textSearch ? "Type some words, drop a file, or press " : "This index cannot read words. Press ";
+  const ways = index.readsText ? "Type some words, drop a file, or press " : "This index cannot read words. Press ";
   return h("p.hints", {}, ways, h("kbd", {}, "S"), " on a picture to find similar ones.");
 }
 

@@ -1,5 +1,6 @@
 // Small pieces that several views share.
 
+import { serial } from "../tasks.js";
 import { fill, h, icon, named } from "./dom.js";
 
 export function iconButton(name, label, onclick, attributes = {}) {
@@ -12,15 +13,24 @@ export function emptyState(symbol, title, ...explanation) {
 
 export function failedState(error, retry) {
   const state = emptyState("alert", "That did not work", h("p", { role: "alert" }, error.message));
-  state.append(h("button", { onclick: retry, "data-retry": true }, "Try again"));
+  state.append(h("button", { onclick: retry, onretry: retry, "data-retry": true }, "Try again"));
   return state;
 }
 
-/** Fill an element with what `build` resolves to, or with the reason why it failed. */
-export async function load(element, build) {
-  const run = (element.run = Symbol());
-  const content = await build().catch((error) => failedState(error, () => load(element, build)));
-  if (element.run === run) fill(element, content);
+/** Returns a function that fills an element with `draw(await read())`. It draws only when the value has changed. */
+export function filler(element, read, draw) {
+  let drawn = {};
+  const reload = serial(async () => {
+    try {
+      const value = await read();
+      if (drawn !== JSON.stringify(value)) fill(element, draw(value));
+      drawn = JSON.stringify(value);
+    } catch (error) {
+      drawn = {};
+      fill(element, failedState(error, reload));
+    }
+  });
+  return reload;
 }
 
 export const command = (text) => h("pre", {}, h("code", {}, text));
@@ -33,7 +43,7 @@ export function meter(fraction) {
 
 export function swatch(color) {
   const dot = h("span.swatch");
-  dot.style.background = `rgb(${color})`;
+  dot.style.background = color;
   return dot;
 }
 
@@ -68,25 +78,12 @@ export function oneField(label, action, submit, attributes = {}) {
   return h("form.row", { onsubmit }, input, h("button", {}, action));
 }
 
-/** Resolves to the text typed, or to null. */
-export function ask(title, explanation, label) {
-  return new Promise((resolve) => {
-    const dialog = h("dialog.small", { "aria-label": title }, h("h2", {}, title), h("p.quiet", {}, explanation));
-    dialog.append(oneField(label, "Save", (text) => dialog.close(text)));
-    dialog.addEventListener("close", () => {
-      dialog.remove();
-      resolve(dialog.returnValue || null);
-    });
-    document.body.append(dialog);
-    dialog.showModal();
-  });
-}
-
 export function keyHints() {
   const hints = [
     ["Y", "yes"],
     ["N", "no"],
     ["U", "undo"],
+    ["X", "select"],
     ["Enter", "open"],
   ];
   return h(
@@ -96,38 +93,32 @@ export function keyHints() {
   );
 }
 
-/** A column of {name, count, onclick}, under a control. */
-export function sideList(label, items, current, control, signal) {
-  const counts = new Map(items.map(({ name, count }) => [name, h("span.count", {}, count?.toLocaleString("en"))]));
-  const buttons = items.map(({ name, onclick }) =>
+/** Fill a list with {name, count, note, color, current, onclick}, keeping its scroll position and its focus. */
+export function fillSideList(list, items) {
+  const focused = [...list.children].findIndex((item) => item.contains(document.activeElement));
+  const button = ({ name, count, note, color, current, onclick }) =>
     h(
       "button.plain",
-      { "aria-current": name === current, title: name, onclick },
+      { "aria-current": Boolean(current), title: name, onclick },
+      color && swatch(color),
       h("span.name", {}, named(name)),
-      counts.get(name),
-    ),
+      note && h("span.badge", {}, note),
+      h("span.count", {}, count?.toLocaleString("en")),
+    );
+  fill(
+    list,
+    items.map((item) => h("li", {}, button(item))),
   );
-  const element = h(
-    "aside.side.stack",
-    { "aria-label": label },
-    control,
-    h(
-      "ul",
-      {},
-      buttons.map((button) => h("li", {}, button)),
-    ),
-  );
-  signal.addEventListener("shown", () =>
-    element.querySelector("[aria-current=true]").scrollIntoView({ block: "nearest" }),
-  );
-  return { element, setCount: (name, count) => counts.has(name) && fill(counts.get(name), count.toLocaleString("en")) };
+  list.children[focused]?.firstChild.focus();
 }
 
-/** Calls `action` once there is a pause, so that slow figures never hold up a run of answers. */
-export function afterPause(action, milliseconds = 700) {
-  let timer;
-  return () => {
-    clearTimeout(timer);
-    timer = setTimeout(action, milliseconds);
-  };
+export function sidePanel(label, signal, ...content) {
+  const element = h("aside.side.stack", { "aria-label": label }, content);
+  signal.addEventListener("shown", () =>
+    element.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" }),
+  );
+  return element;
 }
+
+/** A remark that stays, with a button if there is something to do about it. */
+export const banner = (symbol, text, ...buttons) => h("div.banner", {}, icon(symbol), h("p", {}, text), buttons);

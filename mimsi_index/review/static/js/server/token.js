@@ -5,13 +5,13 @@ const KEY = "mimsi-token";
 
 export const token = () => localStorage.getItem(KEY) ?? "";
 
-/** Trade the link's code for the token, so that an old link cannot replace a good one. Resolves to whether it had one. */
+/** Trade the link's code for the token, so an old link cannot replace a good one. Resolves to false without one. */
 export async function adoptToken() {
   const given = new URLSearchParams(location.hash.slice(1));
   if (!given.has("token")) return false;
   history.replaceState(null, "", location.pathname);
   const response = await fetch("token", { method: "POST", body: given }).catch(() => null);
-  if (response?.ok) localStorage.setItem(KEY, await response.text());
+  if (response?.ok) localStorage.setItem(KEY, (await response.json()).token);
   return true;
 }
 
