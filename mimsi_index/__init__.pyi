@@ -1,4 +1,5 @@
 from .cluster_set import ClusterSet as ClusterSet
+from .encoders import download as download
 from .encoders.protocol import CenteredTextEncoder as CenteredTextEncoder
 from .encoders.protocol import Encoder as Encoder
 from .encoders.protocol import Encoding as Encoding

@@ -8,6 +8,7 @@ from mimsi_index.cli import (  # noqa: F401 (importing a module registers its co
     exchanging,
     images,
     maintenance,
+    models,
     overview,
     pictures,
     predicting,

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from mimsi_index.encoders.protocol import CenteredTextEncoder, Encoder, Encoding, TextEncoder
 from mimsi_index.errors import InvalidInput
 
-__all__ = ["DEFAULT", "NAMES", "CenteredTextEncoder", "Encoder", "Encoding", "TextEncoder", "named"]
+__all__ = ["DEFAULT", "NAMES", "CenteredTextEncoder", "Encoder", "Encoding", "TextEncoder", "download", "named"]
 
 DEFAULT = "siglip2"
 _MODEL_OPTIONS = ("model_dir", "precision", "providers", "detail")
@@ -26,7 +27,22 @@ def named(name: str | os.PathLike[str], **options: Any) -> Encoder:
 
     Its model is loaded when it is first used.
     """
-    name = full_name(name)
+    return recorded(full_name(name), options)
+
+
+def download(encoder: str | os.PathLike[str] = DEFAULT, *, encoder_options: Mapping[str, Any] | None = None) -> Path:
+    """Fetch and build a model without loading it, so that no later call needs the network.
+
+    The arguments are as for `Index.create`. Returns the folder of built models, which other machines can be given.
+    """
+    build = None if encoder == "vectors" else getattr(named(encoder, **encoder_options or {}), "build", None)
+    if build is None:
+        raise InvalidInput(f"The {encoder} encoder has no model to download.")
+    return Path(build()).parent
+
+
+def recorded(name: str, options: Mapping[str, Any]) -> Encoder:
+    """The encoder of a name that `full_name` gave, which means the same in any working directory."""
     known = _OPTIONS.get(name, _FOLDER_OPTIONS if Path(name).is_absolute() else _HUB_OPTIONS)
     for option in options:
         if option not in known:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +16,14 @@ from mimsi_index.encoders.cache import POOL, PROBE, TOWER
 from mimsi_index.encoders.nodes import Graph
 from mimsi_index.encoders.runtime import Session, saturates
 from mimsi_index.encoders.sources import TOKENIZER
+from mimsi_index.errors import MimsiError, ModelUnavailable
 
 
 def image_part(model: Architecture, published: Mapping[str, Path], folder: Path, precision: str, version: int) -> None:
     checkpoint, framing = _begin(published, folder), model.framing
     tower = weights.image_tower(checkpoint, model)
+    if tower.positions.shape != (framing.leading + framing.grid**2, model.image.width):
+        raise ValueError(f"the configuration calls for {framing.grid} x {framing.grid} patches")
     if precision == "int8":
         inputs = (patches.rows(framing, picture, patches.frame(framing, picture)) for picture in samples.pictures())
         tower = smoothed(tower, inputs)
@@ -44,6 +48,18 @@ def text_part(model: Architecture, published: Mapping[str, Path], folder: Path, 
     head = weights.text_head(checkpoint, model)
     (folder / TOWER).write_bytes(graph.text_model(Graph(folder / "tower.weights", precision), tower, head))
     np.save(folder / text.NEUTRAL, _neutral_text(folder, words))
+
+
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Files that disagree with each other fail somewhere inside numpy, onnxruntime or the tokenizer."""
+    try:
+        yield
+    except (MimsiError, OSError, MemoryError):
+        raise
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}".strip().partition("\n")[0][:200]
+        raise ModelUnavailable(f"The files of {name} do not match each other ({reason}).") from error
 
 
 def smoothed(tower: weights.Tower, inputs: Iterable[Matrix]) -> weights.Tower:

@@ -14,6 +14,7 @@ import numpy as np
 
 from mimsi_index.arrays import Mask, Matrix, Metric, Vector, unit
 from mimsi_index.encoders import cache, sources
+from mimsi_index.encoders.batching import Batched
 from mimsi_index.encoders.protocol import Encoding
 from mimsi_index.errors import InvalidInput
 
@@ -30,6 +31,7 @@ T = TypeVar("T")
 VERSION = 2
 _PRECISIONS = ("int8", "fp16", "fp32")
 _CPU = "CPUExecutionProvider"
+_GPU_BATCH = 16
 _MOST_DETAIL = 4
 _REGIONS_A_CROP = 8
 _NARROW = 384  # up to this many dimensions, a region at 4 bits is no larger than the default model's at 2
@@ -54,6 +56,8 @@ def create(
     providers = [providers] if isinstance(providers, str) else providers or [_CPU]
     if not isinstance(providers, Sequence) or not all(isinstance(provider, str) for provider in providers):
         raise InvalidInput(f"providers must be names such as 'CUDAExecutionProvider', not {providers!r}.")
+    if precision == "int8" and providers[0] != _CPU:
+        raise InvalidInput(f"int8 layers would run on the CPU, not on {providers[0]}. Leave out precision.")
     if not isinstance(revision, str | None):
         raise InvalidInput(f"revision must be the name of a commit, a branch or a tag, not {revision!r}.")
     if not isinstance(detail, int | None) or not 0 <= (detail or 0) <= _MOST_DETAIL:
@@ -108,10 +112,21 @@ class ImageEncoder:
             return 0
         return 4 if self.source.architecture.image.width <= _NARROW else 2
 
+    @property
+    def batch_size(self) -> int:
+        """How many concurrent calls of `encode` share one run of the model."""
+        return 1 if self.providers[0] == _CPU or self.version == 1 else _GPU_BATCH
+
     def as_recorded(self, identity: str) -> ImageEncoder:
         """Version 1 of this encoder if that has the identity, as it has in an index of release 0.1.0."""
         first = replace(self, version=1)
         return first if first.identity == identity else self
+
+    def build(self) -> Path:
+        """Download and build the model, unless that has been done. Returns its folder."""
+        if self.source.architecture.text is not None:
+            self._built("text")
+        return self._built("image").parent
 
     def load(self) -> None:
         """Download, build and load now what the first calls would."""
@@ -161,12 +176,13 @@ class ImageEncoder:
         (vectors,) = pool(tokens=tokens, masks=masks)
         return unit(vectors[0]), vectors[1:]
 
-    def _image_model(self) -> tuple[Session, Session | None]:
+    def _image_model(self) -> tuple[Session | Batched, Session | None]:
         """The tower and, unless the model pools by its class token and by means, its head."""
 
-        def load(folder: Path) -> tuple[Session, Session | None]:
-            pool = folder / cache.POOL
-            return self._session(folder / cache.TOWER), self._session(pool) if pool.exists() else None
+        def load(folder: Path) -> tuple[Session | Batched, Session | None]:
+            tower = self._session(folder / cache.TOWER)
+            pool = self._session(folder / cache.POOL) if (folder / cache.POOL).exists() else None
+            return tower if self.batch_size == 1 else Batched(tower, self.batch_size), pool
 
         return self._model("image", load)
 
@@ -195,12 +211,14 @@ class ImageEncoder:
         def image(folder: Path) -> None:
             from mimsi_index.encoders import build
 
-            build.image_part(model, published(), folder, self.precision, self.version)
+            with build.explained(self.name):
+                build.image_part(model, published(), folder, self.precision, self.version)
 
         def text(folder: Path) -> None:
             from mimsi_index.encoders import build
 
-            build.text_part(model, published(), folder, self.precision)
+            with build.explained(self.name):
+                build.text_part(model, published(), folder, self.precision)
 
         name = self.name if self.name in sources.BUILT_IN else model.family
         folder = f"{name}-{self.precision}-{self.version}-{self.source.stamp(self.model_dir)}"

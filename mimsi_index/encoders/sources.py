@@ -20,7 +20,7 @@ from mimsi_index.errors import InvalidInput, ModelUnavailable
 
 WEIGHTS, TOKENIZER = "model.safetensors", "tokenizer.json"
 _SHARDS = "model.safetensors.index.json"
-_DESCRIPTION = "description.json"
+_DESCRIPTIONS, _DESCRIPTION = "descriptions", "description.json"
 _PINNED = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")  # a commit, or the hash of a folder's files
 
 _log = logging.getLogger(__package__)
@@ -51,7 +51,7 @@ class Source:
     def files(self, folder: Path | None) -> dict[str, Path]:
         """The checked files: other weights under this revision's name would mix unlike vectors in one index."""
         if folder is None:
-            from mimsi_index.encoders.download import download
+            from mimsi_index.encoders.hub import download
 
             assert self.repository is not None
             size = f" ({self.megabytes} MB)" if self.megabytes else ""
@@ -86,17 +86,28 @@ class Source:
 
 def on_hub(repository: str, revision: str | None) -> Source:
     """A branch or a tag, by default the main one, is asked for its commit. A known commit needs no network."""
-    from mimsi_index.encoders.download import download, download_if_present
+    from mimsi_index.encoders.hub import download, download_if_present
 
+    prefix = f"hub-{repository.replace('/', '--')}-"
     if revision is None or not _PINNED.fullmatch(revision):
-        revision = download(repository, revision or "main", CONFIG).parent.name
+        try:
+            revision = download(repository, revision or "main", CONFIG).parent.name
+        except ModelUnavailable:  # this machine may have been given the built model, and have no network
+            known = list((cache.models_folder() / _DESCRIPTIONS).glob(prefix + "[0-9a-f]" * 40))
+            if revision is not None or len(known) != 1:
+                raise
+            revision = known[0].name.removeprefix(prefix)
+
+    def find(name: str) -> Path | None:
+        """A mirror may refuse what it lacks. But a refused preprocessor must not pass for the default one."""
+        return download_if_present(repository, revision, name, (403, 404) if name == _SHARDS else (404,))
 
     def describe() -> Source:
         download(repository, revision, CONFIG)  # which fails with the reason, if the hub is out of reach
-        configs, names = _contents(repository, functools.partial(download_if_present, repository, revision))
+        configs, names = _contents(repository, find)
         return Source(repository, revision, dict.fromkeys(names), configs)
 
-    return _remembered(f"hub-{repository.replace('/', '--')}-{revision}", describe)
+    return _remembered(prefix + revision, describe)
 
 
 def in_folder(folder: Path, revision: str | None) -> Source:
@@ -161,7 +172,7 @@ def _remembered(key: str, describe: Callable[[], Source]) -> Source:
         (folder / _DESCRIPTION).write_text(json.dumps(fields), "utf-8")
 
     def read() -> Source:
-        return Source(*json.loads((cache.built("descriptions", key, {key: write}) / _DESCRIPTION).read_bytes()))
+        return Source(*json.loads((cache.built(_DESCRIPTIONS, key, {key: write}) / _DESCRIPTION).read_bytes()))
 
     return cache.shared((cache.models_folder(), key), read)
 

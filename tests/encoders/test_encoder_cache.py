@@ -8,59 +8,26 @@ import os
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mimsi_index.encoders import cache, download, named
+from mimsi_index.encoders import cache, named
+from mimsi_index.encoders import hub as hub_client
 from mimsi_index.encoders.sources import Source
 from mimsi_index.errors import InvalidInput, ModelUnavailable
+from tests.encoders.hub import serving
 
 CONTENT, REVISION = b"published weights" * 100, "a" * 40
-SOURCE = Source("maker/model", REVISION, 1, {"model.safetensors": hashlib.sha256(CONTENT).hexdigest()})
+SOURCE = Source("maker/model", REVISION, {"model.safetensors": hashlib.sha256(CONTENT).hexdigest()}, megabytes=1)
 
 
-@pytest.fixture(autouse=True)
-def models(tmp_path, monkeypatch):
-    monkeypatch.setenv("MIMSI_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub" / "files"))
-    monkeypatch.setattr(cache, "_loaded", {})
-    return tmp_path / "cache" / "models"
+pytestmark = pytest.mark.usefixtures("models")
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    """A hub on loopback that answers with `status`, and always with a warning for the client to print."""
-
-    class Hub(BaseHTTPRequestHandler):
-        status, requests, tokens = 200, 0, frozenset()
-
-        def do_HEAD(self):
-            Hub.requests += 1
-            Hub.tokens |= {self.headers["Authorization"]}
-            self.send_response(Hub.status)
-            self.send_header("X-Repo-Commit", REVISION)
-            self.send_header("ETag", SOURCE.digests["model.safetensors"])
-            self.send_header("X-HF-Warning", "unauthenticated; Please log in.")
-            self.send_header("Content-Length", str(len(CONTENT)))
-            self.end_headers()
-
-        def do_GET(self):
-            self.do_HEAD()
-            self.wfile.write(CONTENT)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.delenv("HF_HUB_OFFLINE")
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield Hub
-        server.shutdown()
+def hub(models, monkeypatch):
+    with serving(monkeypatch, {REVISION: {"model.safetensors": CONTENT}}) as server:
+        yield server
 
 
 def write(folder):
@@ -192,7 +159,7 @@ def test_offline_and_unbuilt_gets_one_sentence():
 
 
 def test_an_application_that_embeds_python_is_not_started_again(monkeypatch):
-    monkeypatch.setattr(download, "get_executable", lambda: "PhotoManager.exe")
+    monkeypatch.setattr(hub_client, "get_executable", lambda: "PhotoManager.exe")
     with pytest.raises(ModelUnavailable, match="no Python interpreter"):
         SOURCE.files(None)
 
@@ -214,7 +181,11 @@ def test_a_missing_provider_is_refused_before_any_download():
     ("name", "options"),
     [
         ("clip", {}),
-        ("siglip", {"precision": "fp16"}),
+        ("siglip", {"precision": "int4"}),
+        ("siglip", {"detail": 9}),
+        ("siglip", {"detail": "yes"}),
+        ("siglip", {"revision": "main"}),
+        ("../maker/model", {}),
         ("siglip", {"providers": [3]}),
         ("siglip", {"model_dir": 3}),
         ("dinov2", {"features": "all"}),
@@ -225,6 +196,6 @@ def test_a_bad_option_is_refused(name, options):
         named(name, **options)
 
 
-def test_only_precision_is_part_of_the_identity(tmp_path):
+def test_where_a_model_runs_is_no_part_of_the_identity(tmp_path):
     elsewhere = named("siglip", model_dir=tmp_path, providers="CUDAExecutionProvider")
     assert elsewhere.identity == named("siglip").identity != named("siglip", precision="fp32").identity

@@ -4,15 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.special import erf, softmax
 
 from mimsi_index.arrays import unit
 from mimsi_index.encoders import build, graph, patches, regions, runtime, weights
+from mimsi_index.encoders.architecture import Shape
 from mimsi_index.encoders.nodes import Graph
 from mimsi_index.encoders.runtime import Session
+from mimsi_index.encoders.sources import BUILT_IN
 from mimsi_index.encoders.weights import Affine, Block, Tower
 
 WIDTH, TOKENS, BYTES = 128, 9, 48
+SHAPE = Shape(WIDTH, layers=2, heads=2, activation="tanh", epsilon=1e-6)
 
 
 def normal(random, *shape, scale=1.0):
@@ -32,7 +36,8 @@ def random_tower(gelu="tanh"):
     sizes = [(WIDTH, 3 * WIDTH), (WIDTH, WIDTH), (WIDTH, 4 * WIDTH), (4 * WIDTH, WIDTH)]
     layers = [[linear(random, *size) for size in sizes] for _ in range(2)]
     blocks = [Block(gain(random), qkv, out, gain(random), up, down) for qkv, out, up, down in layers]
-    return Tower(linear(random, BYTES, WIDTH).weight, normal(random, TOKENS, WIDTH), blocks, gain(random), gelu)
+    shape = replace(SHAPE, activation=gelu)
+    return Tower(shape, linear(random, BYTES, WIDTH).weight, normal(random, TOKENS, WIDTH), blocks, gain(random))
 
 
 def some_rows(count, seed=1, width=BYTES):
@@ -62,14 +67,16 @@ def slow_tokens(tower, rows):
     x = (x if tower.projection is None else x @ tower.projection) + tower.positions
     for block in tower.blocks:
         x = x + slow_linear(slow_attention(*np.hsplit(slow_linear(slow_norm(x, block.norm1), block.qkv), 3)), block.out)
-        x = x + slow_linear(slow_gelu(slow_linear(slow_norm(x, block.norm2), block.up), tower.gelu), block.down)
+        x = x + slow_linear(
+            slow_gelu(slow_linear(slow_norm(x, block.norm2), block.up), tower.shape.activation), block.down
+        )
     return slow_norm(x, tower.norm)
 
 
 @pytest.mark.parametrize("gelu", ["tanh", "erf"])
 def test_an_image_model_equals_the_slow_transformer(gelu, tmp_path):
     tower, [rows] = random_tower(gelu), some_rows(1)
-    (tmp_path / "tower.onnx").write_bytes(graph.image_model(Graph(tmp_path / "tower.weights"), tower))
+    (tmp_path / "tower.onnx").write_bytes(graph.token_model(Graph(tmp_path / "tower.weights"), tower))
     tokens, cosines = Session(tmp_path / "tower.onnx")(rows=rows)
     expected = slow_tokens(tower, rows)
     np.testing.assert_allclose(tokens, expected, atol=2e-5)
@@ -85,7 +92,7 @@ def test_a_text_model_reads_the_last_token():
 
 def test_smoothing_keeps_the_function():
     tower, [rows] = random_tower(), some_rows(1)
-    tokens, _ = Session(graph.image_model(Graph(), build.smoothed(tower, some_rows(4, seed=2))))(rows=rows)
+    tokens, _ = Session(graph.token_model(Graph(), build.smoothed(tower, some_rows(4, seed=2))))(rows=rows)
     np.testing.assert_allclose(tokens, slow_tokens(tower, rows), atol=1e-4)
 
 
@@ -97,7 +104,7 @@ def test_smoothing_saves_int8_from_a_loud_channel():
         return replace(block, norm2=Affine(norm.weight * scale, norm.bias * scale), up=up)
 
     def error(model):
-        tokens, _ = Session(graph.image_model(Graph(int8=True), model), unsigned=True)(rows=rows)
+        tokens, _ = Session(graph.token_model(Graph(precision="int8"), model), unsigned=True)(rows=rows)
         return np.sqrt(np.mean((tokens - slow_tokens(tower, rows)) ** 2))
 
     tower, [rows] = random_tower(), some_rows(1)
@@ -107,7 +114,7 @@ def test_smoothing_saves_int8_from_a_loud_channel():
 
 def test_the_probe_tells_when_signed_weights_would_give_other_numbers(tmp_path):
     (tmp_path / "probe.onnx").write_bytes(graph.probe_model())
-    model, [rows] = graph.image_model(Graph(int8=True), random_tower()), some_rows(1)
+    model, [rows] = graph.token_model(Graph(precision="int8"), random_tower()), some_rows(1)
     signed, unsigned = (Session(model, unsigned=unsigned)(rows=rows)[0] for unsigned in (False, True))
     assert runtime.saturates(tmp_path / "probe.onnx") != np.allclose(signed, unsigned, atol=1e-5)
 
@@ -125,7 +132,8 @@ def test_a_region_is_pooled_as_if_the_other_tokens_were_absent(tmp_path):
     save_file({f"vision_model.head.{name}": array.copy() for name, array in tensors.items()}, tmp_path / "head")
     members = np.array([[True] * TOKENS, np.arange(TOKENS) < 4, np.arange(TOKENS) == 7])
 
-    pool = Session(graph.pool_model(Graph(), weights.siglip_pool(weights.Checkpoint(tmp_path / "head"))))
+    head = weights.siglip_pool(weights.Checkpoint([tmp_path / "head"]), SHAPE)
+    pool = Session(graph.pool_model(Graph(), head, SHAPE))
     [vectors] = pool(tokens=tokens, masks=np.where(members, 0, -np.inf).astype(np.float32))
 
     for vector, region in zip(vectors, members, strict=True):
@@ -140,8 +148,8 @@ def test_regions_share_out_the_patches_and_box_an_object():
     tokens = np.zeros((14, 14, 2), np.float32)
     tokens[..., 0], tokens[2:6, 7:12] = 1, (0, 1)
     tokens = tokens.reshape(-1, 2)
-    members = regions.members(tokens @ tokens.T)
-    assert len(members) == regions.REGIONS
+    members = regions.token_groups(tokens @ tokens.T)
+    assert len(members) == 6
     assert (members.sum(axis=0) == 1).all()
     inside = tokens[:, 1] == 1
     np.testing.assert_array_equal(members[members[:, inside].any(axis=1)].any(axis=0), inside)
@@ -150,5 +158,23 @@ def test_regions_share_out_the_patches_and_box_an_object():
 
 def test_boxes_of_a_cropping_model_are_fractions_of_the_whole_picture():
     everything = np.ones((1, 256), bool)
-    [box] = regions.boxes(everything, patches.DINOV2.frame(1024, 512))
+    [box] = regions.boxes(
+        everything, patches.frame(BUILT_IN["dinov2"].architecture.framing, Image.new("RGB", (1024, 512)))
+    )
     np.testing.assert_allclose(box, (144 / 512, 16 / 256, 368 / 512, 240 / 256))
+
+
+@pytest.mark.parametrize(("grid", "count", "sizes"), [(14, 49, {4}), (7, 49, {1}), (27, 169, {4, 6, 9})])
+def test_windows_share_out_the_patches(grid, count, sizes):
+    windows = regions.windows(grid)
+    assert (len(windows), set(windows.sum(axis=1))) == (count, sizes)
+    assert (windows.sum(axis=0) == 1).all()
+
+
+def test_like_windows_merge_and_the_box_goes_around_their_largest_part():
+    windows = np.zeros((7, 7, 2), np.float32)
+    windows[..., 0] = 1
+    windows[1:3, 4:7] = windows[6, 0] = (0, 5)
+    bag, boxes = regions.merged(windows.reshape(-1, 2))
+    np.testing.assert_allclose(bag, np.eye(2))
+    np.testing.assert_allclose(boxes[1] * 7, (4, 1, 7, 3), atol=1e-5)

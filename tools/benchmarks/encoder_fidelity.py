@@ -1,6 +1,6 @@
 """How close the encoders' vectors are to those of the published models in transformers.
 
-python -m tools.benchmarks.encoder_fidelity [--images 32] [--precision int8]
+python -m tools.benchmarks.encoder_fidelity [--images 32] [--precision int8] [ENCODER...]
 python -m tools.benchmarks.encoder_fidelity --fixture    writes the reference vectors that the tests compare with
 """
 
@@ -18,8 +18,11 @@ from mimsi_index.arrays import Matrix, unit
 from mimsi_index.encoders import TextEncoder, named
 from tests import reference_inputs
 from tools import report
+from tools.benchmarks.peers import small_models
 from tools.benchmarks.peers.torch_models import Reference
 from tools.data import datasets
+
+_TEXTS = [" ".join(text.split()) for text in reference_inputs.TEXTS]  # the encoders read all white space as one space
 
 
 def indexed(name: str, precision: str, files: list[Path]) -> Matrix:
@@ -37,10 +40,10 @@ def closeness(ours: Matrix, theirs: Matrix) -> tuple[int, float, float]:
     return len(cosines), float(cosines.mean()), float(cosines.min())
 
 
-def compare(count: int, precision: str) -> None:
+def compare(names: list[str], count: int, precision: str) -> None:
     random = np.random.default_rng(0)
     rows, alone = [], []
-    for name in ("siglip", "dinov2"):
+    for name in names:
         reference = Reference(name)
         for dataset in (datasets.corel5k(), datasets.corel1k(), datasets.eurosat()):
             paths = dataset.paths
@@ -50,24 +53,26 @@ def compare(count: int, precision: str) -> None:
             rows.append((name, dataset.name, *closeness(ours, theirs)))
             alone.append(np.array_equal(indexed(name, precision, files[-1:]), ours[-1:]))
         if isinstance(encoder := named(name, precision=precision), TextEncoder):
-            for title, texts in {"words": datasets.corel5k().words70, "odd texts": reference_inputs.TEXTS}.items():
+            for title, texts in {"words": datasets.corel5k().words70, "odd texts": _TEXTS}.items():
                 rows.append((name, title, *closeness(encoder.encode_text(texts), reference.texts(texts))))
     report.table(f"Cosine of {precision} to transformers", ("encoder", "inputs", "count", "mean", "lowest"), rows, 4)
     print(f"\nAn image added alone has exactly the vector it has among others: {sum(alone)} of {len(alone)} tries.")
 
 
 def write_fixture() -> None:
-    siglip, pictures = Reference("siglip"), reference_inputs.pictures()
-    np.savez(
-        reference_inputs.VECTORS,
-        siglip=siglip.images(pictures).astype(np.float16),
-        texts=siglip.texts(reference_inputs.TEXTS).astype(np.float16),
-        dinov2=Reference("dinov2").images(pictures).astype(np.float16),
-    )
+    vectors = {}
+    for name in ("siglip2", "siglip", "dinov2"):
+        reference = Reference(name)
+        vectors[name] = reference.images(reference_inputs.pictures()).astype(np.float16)
+        if name != "dinov2":
+            vectors[f"{name} texts"] = reference.texts(_TEXTS).astype(np.float16)
+    np.savez(reference_inputs.VECTORS, **vectors)
+    small_models.write_fixture()
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("encoders", nargs="*", default=["siglip2", "siglip", "dinov2"])
     parser.add_argument("--images", type=int, default=32, help="from each data set")
     parser.add_argument("--precision", default="int8")
     parser.add_argument("--fixture", action="store_true")
@@ -75,4 +80,4 @@ if __name__ == "__main__":
     if options.fixture:
         write_fixture()
     else:
-        compare(options.images, options.precision)
+        compare(options.encoders, options.images, options.precision)

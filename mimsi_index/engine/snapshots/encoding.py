@@ -30,7 +30,7 @@ def describe(encoder: Choice, metric: str | None, options: dict[str, Any]) -> En
     name, made = _made(encoder, options)
     if metric not in (None, made.metric):
         raise InvalidInput(f'That encoder compares by {made.metric}. metric= is for encoder="vectors".')
-    remembered = {key: value for key, value in options.items() if key != "providers" and value is not None}
+    remembered = _for_any_machine(options)
     if "model_dir" in remembered:
         remembered["model_dir"] = str(Path(remembered["model_dir"]).expanduser().resolve())
     if name not in (CUSTOM, *encoders.NAMES) and isinstance(made, ImageEncoder):
@@ -49,7 +49,7 @@ def resolve(record: EncoderRecord, own: Encoder | None, options: dict[str, Any],
         raise InvalidInput(f"{path.name} holds your own vectors and cannot encode pictures or text. Pass vectors.")
     if record.name == CUSTOM:
         raise InvalidInput(f"{path.name} was built with the encoder {record.identity!r}. Pass it as encoder=.")
-    encoder = _as_recorded(encoders.named(record.name, **_pinned(record, options)), record)
+    encoder = _as_recorded(encoders.recorded(record.name, _pinned(record, options)), record)
     require_same(record, encoder.identity, path)
     return encoder
 
@@ -72,7 +72,14 @@ def _made(encoder: Choice, options: dict[str, Any]) -> tuple[str, Encoder]:
 
 def _pinned(record: EncoderRecord, options: dict[str, Any]) -> dict[str, Any]:
     """A handle's options come before the remembered ones, but a branch that has moved on must not change the model."""
-    return record.options | options | {key: value for key, value in record.options.items() if key == "revision"}
+    revision = {key: value for key, value in record.options.items() if key == "revision"}
+    return _for_any_machine(record.options) | options | revision
+
+
+def _for_any_machine(options: dict[str, Any]) -> dict[str, Any]:
+    """Each machine chooses its providers and, unless the index asks for fp32, the precision that suits them."""
+    kept = {key: value for key, value in options.items() if key != "providers" and value is not None}
+    return {key: value for key, value in kept.items() if key != "precision" or value == "fp32"}
 
 
 def _as_recorded(encoder: Encoder, record: EncoderRecord) -> Encoder:

@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Container
 from multiprocessing.spawn import get_executable
 from pathlib import Path
 from typing import Any
@@ -31,10 +32,10 @@ def download(repository: str, revision: str, name: str) -> Path:
     return Path(report["path"])
 
 
-def download_if_present(repository: str, revision: str, name: str) -> Path | None:
-    """As `download`, but None if the hub says that the repository has no such file."""
+def download_if_present(repository: str, revision: str, name: str, absent: Container[int]) -> Path | None:
+    """As `download`, but None if the hub answers with one of the HTTP statuses in `absent`."""
     report = _fetched(repository, revision, name)
-    if "path" not in report and not report.get("absent"):
+    if "path" not in report and report.get("status") not in absent:
         raise _unavailable(repository, report["error"])
     return Path(report["path"]) if "path" in report else None
 
@@ -70,7 +71,7 @@ def _fetched(repository: str, revision: str, name: str) -> dict[str, Any]:
 def _unavailable(repository: str, reason: str) -> ModelUnavailable:
     return ModelUnavailable(
         f"The model {repository} cannot be downloaded ({reason}); "
-        "try again, or name a folder that holds its files as the encoder option model_dir (--model-dir)."
+        "try again, or use a folder that holds its files: as the encoder, or for a built-in one as model_dir."
     )
 
 
@@ -93,7 +94,7 @@ def _child(repository: str, revision: str, name: str) -> None:
     except Exception as error:  # the client raises its own errors, its HTTP library's and the system's
         cause = error.__cause__ or error
         reason = (str(cause).strip() or type(cause).__name__).splitlines()[0].split(". ")[0].rstrip(".")
-        _report(error=reason, absent=getattr(getattr(cause, "response", None), "status_code", None) in (403, 404))
+        _report(error=reason, status=getattr(getattr(cause, "response", None), "status_code", None))
 
 
 def _report(**news: Any) -> None:
