@@ -80,6 +80,10 @@ def python_page() -> str:
         parts += [f"## {_TITLES[group.__name__]}\n", *_members(group, "index")]
     parts += ["## A cluster set\n", *_members(ClusterSet, "clusters")]
     exported = [getattr(mimsi_index, name) for name in mimsi_index.__all__]
+    for function in filter(inspect.isfunction, exported):
+        parts += [f"## {function.__name__}\n", f"`{function.__name__}{_signature(function)}`\n"]
+        parts.append(f"{inspect.getdoc(function)}\n")
+    exported = list(filter(inspect.isclass, exported))
     errors = [kind for kind in exported if issubclass(kind, Exception)]
     parts.append("## Results\n")
     for kind in (kind for kind in exported if kind not in (Index, ClusterSet, *errors)):

@@ -131,6 +131,7 @@ class Workers:
     ) -> Generator[tuple[T, Outcome], None, None]:
         waiting: deque[tuple[T, Future[Result | str] | str | None, int]] = deque()
         tasks = weight = 0
+        waiters = getattr(encoder, "batch_size", 1) - 1  # threads that only wait for a GPU, and so fill its batch
 
         def oldest() -> tuple[T, Outcome]:
             nonlocal tasks, weight
@@ -143,7 +144,8 @@ class Workers:
             full = tasks >= self._in_flight or weight > _BYTES_IN_FLIGHT or len(waiting) > self._in_flight + BATCH
             return full or not isinstance(first, Future) or first.done()
 
-        with nullcontext(self._executor) if self._executor else ThreadPoolExecutor(self._threads, "mimsi") as pool:
+        threads = self._threads + waiters
+        with nullcontext(self._executor) if self._executor else ThreadPoolExecutor(threads, "mimsi") as pool:
             try:
                 for item, task in items:
                     if self._executor and isinstance(task, Task):
