@@ -1,5 +1,6 @@
 """A few hundred bytes that tell an edited picture from another picture."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 
@@ -26,13 +27,11 @@ def fingerprint(image: Image.Image, metadata: Metadata | None = None) -> bytes:
     taken = metadata.get("photo.time", "") if metadata and "photo.camera" in metadata else ""
     small = image.resize((4 * _SIDE, 4 * _SIDE), Image.Resampling.BOX).convert("YCbCr")
     pattern = np.asarray(small.getchannel(0).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BILINEAR))
-    low, high = np.floor(pattern.min()), np.ceil(pattern.max())
-    pattern = (pattern - low) * (255 / max(high - low, 1))
+    low, high = math.floor(pattern.min()), math.ceil(pattern.max())
     chroma = np.asarray(small.reduce(4), np.float32).reshape(-1, 3)[:, 1:]
-    color = np.average(chroma, axis=0, weights=np.square(chroma - 128).sum(axis=1) + 1)
-    return (
-        np.r_[pattern.ravel(), low, high, color].round().clip(0, 255).astype(np.uint8).tobytes() + str(taken).encode()
-    )
+    weights = np.square(chroma - 128) @ np.ones(2, np.float32) + 1
+    levels = (pattern.ravel() - low) * (255 / max(high - low, 1)), (low, high), weights @ chroma / weights.sum()
+    return np.rint(np.concatenate(levels)).astype(np.uint8).tobytes() + str(taken).encode()
 
 
 def same_picture(old: bytes, new: bytes, *, in_place: bool = False) -> bool:

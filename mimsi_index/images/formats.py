@@ -4,11 +4,12 @@ The decoder classes are used directly: `Image.open` would try formats that run o
 a plugin is registered for the whole process.
 """
 
+import functools
 import io
 import os
-from collections.abc import Iterator
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any
 
@@ -56,9 +57,14 @@ def open_header(stream: IO[bytes], name: str) -> Image.Image:
     stream.seek(0)
     if name not in _DECODERS:
         raise ValueError("it is a film, a RAW file or JPEG XL, which can only be read as a whole picture")
-    image: Image.Image = resolve_name(_DECODERS[name])(stream)
+    image: Image.Image = _decoder(name)(stream)
     check_size(*image.size)
     return image
+
+
+@functools.cache
+def _decoder(name: str) -> Callable[[IO[bytes]], Image.Image]:
+    return resolve_name(_DECODERS[name])
 
 
 def check_size(width: int, height: int) -> None:
@@ -82,10 +88,10 @@ def printable(path: str | os.PathLike[str]) -> str:
 def stream_of(source: Source) -> Iterator[IO[bytes]]:
     """A seekable stream over a path, bytes or a file object. The host's file object stays open."""
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        if path.exists() and not path.is_file():  # opening a pipe would block
+        path = os.path.expanduser(source)  # noqa: PTH111 (pathlib would cost more than a small picture's decoding)
+        if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116 (opening a pipe would block)
             raise ValueError("it is not a file")
-        with path.open("rb") as stream:
+        with open(path, "rb") as stream:  # noqa: PTH123
             yield stream
     else:
         yield io.BytesIO(bytes_of(source))

@@ -29,6 +29,7 @@ class Links:
         self.records: dict[Owner, Record] = {}
         self._kind = kind
         self._entries: dict[bytes, Entry | None] = {}
+        self._read: dict[bytes, Entry | None] = {}
         self._gained_path: set[Owner] = set()
 
     def owner_of(self, digest: bytes) -> Owner | None:
@@ -46,7 +47,11 @@ class Links:
         return self.records[owner]
 
     def entry(self, path: bytes) -> Entry | None:
-        return self._entries[path] if path in self._entries else self.ledger.get(path)
+        if path in self._entries:
+            return self._entries[path]
+        if path not in self._read:
+            self._read[path] = self.ledger.get(path)
+        return self._read[path]
 
     def overwritten(self, path: bytes) -> Owner | None:
         """The owner that new bytes at this path may be an edit of: its earlier one, unless that has a copy left."""
@@ -103,7 +108,7 @@ class Links:
             else:
                 images |= self._store_file(cast(bytes, owner), record)
         catalog.put_records(self.view, images)
-        self.records, self._entries, self._gained_path = {}, {}, set()
+        self.records, self._entries, self._read, self._gained_path = {}, {}, {}, set()
 
     def _copies(self, path: bytes, owner: Owner) -> list[bytes]:
         """The owner's other paths, less those of the other files of a pair."""

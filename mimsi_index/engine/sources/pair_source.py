@@ -130,6 +130,7 @@ class PairSource:
         identity.drop_digest(view.txn, records[row], row)
         catalog.remove(view, np.array(spare))
         catalog.erase(view, np.array(spare))
+        links.store()  # forgets the entries that it has read
         links.records[row] = merged
         for path, entry in entries.items():
             self._link(links, path, entry._replace(owner=row, id=name))

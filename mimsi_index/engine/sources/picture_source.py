@@ -14,7 +14,7 @@ from mimsi_index.engine.sources.links import Links
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.images import kinds
 from mimsi_index.store import ImageRecord
-from mimsi_index.store.ledger import PICTURES, SCENES, Entry, Ledger
+from mimsi_index.store.ledger import PICTURES, SCENES, Entry
 from mimsi_index.store.scenes import Scenes
 
 
@@ -40,9 +40,10 @@ class PictureSource:
 
     def tasks(self, file: File) -> Iterator[tuple[None, work.Task | None]]:
         with self._scan.engine.read() as view:
-            row, earlier = view.txn.digests.get(file.digest), Ledger(view.txn, PICTURES).get(file.path)
+            row = view.txn.digests.get(file.digest)
             record = view.records([row])[0] if row is not None and view.live[row] else None
             is_scene = Scenes(view.txn).key_of(file.digest) is not None
+        earlier = Entry(*known) if (known := self._scan.known[PICTURES].get(file.path)) else None
         if is_scene:
             self._scan.moved_scenes.add(file.path)
             if record is None and earlier is None:

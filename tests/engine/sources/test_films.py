@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import struct
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -50,6 +52,7 @@ def times(index, film):
         ("hevc.mov", "libx265", {"x265-params": "log-level=none:keyint=20:pools=none"}),
         ("a.webm", "libvpx-vp9", {}),
         ("a.mkv", "libx264", {}),
+        ("av1.mkv", "libsvtav1", {"svtav1-params": "lp=1"}),
         ("old.mp4", "mpeg4", {"qmin": "2", "qmax": "2"}),
     ],
 )
@@ -62,6 +65,72 @@ def test_each_shot_gives_one_frame_at_its_time(empty, tmp_path, name, codec, opt
         assert difference(empty.thumbnail(frame, 64), shot) < 6
         assert (empty.get(frame).paths, empty.get(frame).window, empty.get(frame).scene) == ([film], None, None)
     assert empty.scenes() == []
+
+
+def remux(source, target, shift=0, sound=0, **options):
+    """Copies a film with its times moved by some seconds, and adds some seconds of sound."""
+    with av.open(source) as old, av.open(target, "w", options=options) as new:
+        video = new.add_stream_from_template(old.streams.video[0])
+        audio = new.add_stream("aac", 8000, layout="mono") if sound else None
+        for packet in (packet for packet in old.demux() if packet.size):
+            steps = round(shift / packet.time_base)
+            packet.pts, packet.dts, packet.stream = packet.pts + steps, packet.dts + steps, video
+            new.mux(packet)
+        if audio:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * sound), np.float32), "fltp", "mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            new.mux(audio.encode(silence) + audio.encode())
+    return target
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("trimmed.mov", {"shift": -4}, {0: 1, 2: 2, 5: 3}),
+        ("late.mp4", {"shift": 30}, {0: 0, 3: 1, 6: 2, 9: 3}),
+        ("late.mkv", {"shift": 30}, {0: 0, 3: 1, 6: 2, 9: 3}),
+        ("sound.mp4", {"sound": 20}, {0: 0, 3: 1, 6: 2, 9: 3}),
+        ("sound.mkv", {"sound": 20}, {0: 0, 3: 1, 6: 2, 9: 3}),
+        ("streamed.mkv", {"live": "1"}, {0: 0, 3: 1, 6: 2, 9: 3}),
+        ("fragments.mp4", {"movflags": "frag_keyframe+empty_moov"}, {0: 0, 3: 1, 6: 2, 9: 3}),
+    ],
+)
+def test_films_as_editors_and_recorders_save_them(empty, tmp_path, name, options, expected):
+    source = write_film(tmp_path / "source.mp4", shots(4), options={"x264-params": "keyint=30:scenecut=0"})
+    film = remux(source, tmp_path / name, **options)
+    assert empty.add(film).skipped == []
+    assert times(empty, film) == pytest.approx(list(expected), abs=0.45)
+    for frame, shot in zip(empty.frames(film), expected.values(), strict=True):
+        assert difference(empty.thumbnail(frame, 64), shots(4)[shot]) < 6
+
+
+def test_wide_pixels_are_stretched(empty, tmp_path):
+    def anamorphic(stream):
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+
+    (frame,) = empty.add(write_film(tmp_path / "a.mp4", shots(1), 1, prepare=anamorphic)).ids
+    assert empty.thumbnail(frame, 128).size == (128, 64)
+
+
+def test_a_film_whose_data_is_in_another_file_does_not_open_that(empty, tmp_path):
+    """A QuickTime reference film: its one data reference is changed from "this file" to a name beside it."""
+    other = write_film(tmp_path / "private.mov", shots(2))
+    content, name = other.read_bytes(), other.name.encode()
+    alias = bytes(10) + b"\0".ljust(28, b"\0") + bytes(12) + bytes([len(name)]) + name.ljust(63, b"\0") + bytes(16)
+    alias += struct.pack(">hh16x", 1, 1) + struct.pack(">hH", 2, 12) + name + b"\0" + struct.pack(">hH", -1, 0)
+    at = content.index(b"dref") + 12
+    entry = struct.pack(">I4sI", 12 + len(alias), b"alis", 0) + alias
+    reference = bytearray(content[:at] + entry + content[at + 12 :])
+    for box in b"moov", b"trak", b"mdia", b"minf", b"dinf", b"dref":
+        place = content.index(box, content.index(b"moov")) - 4
+        struct.pack_into(">I", reference, place, int.from_bytes(content[place : place + 4]) + len(alias))
+    start, end = content.index(b"mdat") + 4, content.index(b"moov") - 4
+    reference[start:end] = bytes(end - start)
+    (tmp_path / "reference.mov").write_bytes(reference)
+    with av.open(tmp_path / "reference.mov", options={"enable_drefs": "1"}) as trusting:
+        assert len(list(trusting.decode(video=0))) == 60
+    report = empty.add(tmp_path / "reference.mov")
+    assert (report.ids, len(report.skipped)) == ([], 1)
 
 
 def test_a_film_is_known_by_its_bytes_if_its_name_says_nothing(empty, tmp_path):
