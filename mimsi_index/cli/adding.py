@@ -43,7 +43,7 @@ class _Numbers(click.ParamType):
         self.fail(f"{value!r} is not {' or '.join(map(str, self._counts))} numbers with commas between.", param, ctx)
 
 
-def _with_encoding(callback: Callback) -> Callback:
+def with_encoding(callback: Callback) -> Callback:
     """Add the options of the encoder and of its workers, and pass `encoder_options` and `pool`."""
 
     @click.option("--model-dir", type=click.Path(path_type=Path), help="Read the model from here, not from the hub.")
@@ -81,7 +81,7 @@ def _with_encoding(callback: Callback) -> Callback:
 @click.option("--nodata", type=float, metavar="VALUE", help="A scene's fill value, if its file declares none.")
 @click.option("--value-range", type=_Numbers(float, 2), metavar="LOW,HIGH", help="Black and white in deep scenes.")
 @click.option("--encoder", metavar="NAME", help=f"Of a new index: {_ENCODERS}.  [default: siglip2]")
-@_with_encoding
+@with_encoding
 @click.option("--timeout", type=float, default=60, metavar="SECONDS", help="How long to wait for another writer.")
 @arguments.key_option
 @with_output
@@ -120,7 +120,7 @@ def add(
 @main.command()
 @with_index
 @click.argument("encoder")
-@_with_encoding
+@with_encoding
 @arguments.key_option
 def reencode(
     index: Index, out: Output, encoder: str, encoder_options: dict[str, Any], pool: dict[str, Any], key: str | None

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,6 @@ from numpy.typing import NDArray
 from mimsi_index.errors import Damaged, InvalidInput
 from mimsi_index.formats import drafts, tables
 
-FORMAT = "mimsi-index export"
-VERSION = 2
 MANIFEST = "manifest.json"
 
 # An export unpacks to a few times its size. These bounds keep a small file from taking much memory or time.
@@ -34,12 +32,24 @@ _TOO_LARGE = "{} unpacks to far more than an export does"
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
 
 
+class Kind(NamedTuple):
+    """What a manifest calls a kind of file, its current version, and how messages name it and its source."""
+
+    format: str
+    version: int
+    noun: str
+    remedy: str
+
+
+INDEX = Kind("mimsi-index export", 2, "an export of an index", "Make one with `mimsi export`")
+
+
 class Writer:
     def __init__(self, members: zipfile.ZipFile) -> None:
         self._members = members
 
-    def manifest(self, content: dict[str, Any]) -> None:
-        whole = {"format": FORMAT, "version": VERSION} | content
+    def manifest(self, content: dict[str, Any], kind: Kind = INDEX) -> None:
+        whole = {"format": kind.format, "version": kind.version} | content
         self._members.writestr(MANIFEST, json.dumps(whole, indent=1, default=_tagged))
 
     def lines(self, name: str, values: Iterable[Any], *, compress: bool = True) -> int:
@@ -111,20 +121,32 @@ def writing(path: Path, overwrite: bool) -> Iterator[Writer]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[Reader]:
-    with drafts.reading(path) as file:
-        if file.read(2) not in (b"PK", b"P", b""):
-            remedy = "Read labels with `mimsi label`" if path.suffix.lower() in tables.FORMATS else None
-            raise InvalidInput(f"{path.name} is not an export of an index. {remedy or 'Make one with `mimsi export`'}.")
-        with as_damage(path):
-            members = zipfile.ZipFile(file)
-            reader = Reader(members, path.stat().st_size) if MANIFEST in members.namelist() else None
-            version = reader.version if reader is not None and reader.manifest.get("format") == FORMAT else None
-        if reader is None or version is None:
-            raise InvalidInput(f"{path.name} has no manifest, so it is damaged or is not an export of an index.")
-        if version > VERSION:
-            raise InvalidInput(f"{path.name} has version {version}, newer than {VERSION}. Upgrade mimsi-index.")
-        with members:
-            yield reader
+    """An export of a whole index."""
+    is_table = path.suffix.lower() in tables.FORMATS
+    kind = INDEX._replace(remedy="Read labels with `mimsi label`") if is_table else INDEX
+    with drafts.reading(path) as file, opened(file, path, kind) as reader:
+        yield reader
+
+
+@contextmanager
+def opened(file: IO[bytes], path: Path, kind: Kind) -> Iterator[Reader]:
+    """`path` is what messages call the file."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    if file.read(2) not in (b"PK", b"P", b""):
+        raise InvalidInput(f"{path.name} is not {kind.noun}. {kind.remedy}.")
+    with as_damage(path):
+        members = zipfile.ZipFile(file)
+        reader = Reader(members, size) if MANIFEST in members.namelist() else None
+        version = reader.version if reader is not None and reader.manifest.get("format") == kind.format else None
+    if reader is None:
+        raise InvalidInput(f"{path.name} has no manifest, so it is damaged or is not {kind.noun}.")
+    if version is None:
+        raise InvalidInput(f"{path.name} is not {kind.noun}. {kind.remedy}.")
+    if version > kind.version:
+        raise InvalidInput(f"{path.name} has version {version}, newer than {kind.version}. Upgrade mimsi-index.")
+    with members:
+        yield reader
 
 
 @contextmanager
@@ -135,6 +157,18 @@ def as_damage(path: Path) -> Iterator[None]:
     except (*_ZIP_ERRORS, LookupError, TypeError, ValueError, AttributeError, OverflowError, InvalidInput) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise Damaged(f"{path.name} is damaged or cut short ({cause[:200]}). Copy or export it again.") from None
+
+
+def require(holds: bool, otherwise: str) -> None:
+    """For use inside `as_damage`."""
+    if not holds:
+        raise ValueError(otherwise)
+
+
+def bounded(value: Any, most: int, what: str) -> int:
+    """For use inside `as_damage`: a whole number from 0 to `most`."""
+    require(type(value) is int and 0 <= value <= most, f"{what} is out of range")
+    return value
 
 
 def untagged(value: Any) -> Any:

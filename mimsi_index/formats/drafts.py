@@ -12,6 +12,8 @@ from typing import BinaryIO
 
 from mimsi_index.errors import InvalidInput, NotFound, StorageError
 
+PREFIX = ".mimsi-"  # of a draft's name
+
 
 def named(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
@@ -34,7 +36,7 @@ def reading(path: Path) -> Iterator[BinaryIO]:
 def writing(path: Path, *, overwrite: bool, sync: bool = True) -> Iterator[BinaryIO]:
     """A draft that takes the place of `path`, and its permissions, if the block ends well."""
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".mimsi-{os.urandom(6).hex()}")
+    draft = target.with_name(f"{PREFIX}{os.urandom(6).hex()}")
     try:
         exists = target.exists()
         if exists and not target.is_file():
@@ -70,7 +72,7 @@ def folder(path: Path) -> Iterator[Path]:
         if target.exists() and not (target.is_dir() and not any(target.iterdir())):
             raise InvalidInput(f"{path} exists. Name a new or empty folder.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".mimsi-", dir=target.parent) as scratch:
+        with tempfile.TemporaryDirectory(prefix=PREFIX, dir=target.parent) as scratch:
             draft = Path(scratch, target.name)
             draft.mkdir()
             yield draft

@@ -75,15 +75,13 @@ def annotate_rows(view: View, rows: Rows, k: int, min_score: float | None) -> li
     return found
 
 
-class _Vocabulary:
-    """The tags, and the rule for which of them an image gets."""
+class TagRule:
+    """Which concepts become an image's tags, given each one's threshold and its number of relevant images."""
 
-    def __init__(self, view: View, k: int, min_score: float | None) -> None:
-        self._k, given = checks.count(k), None if min_score is None else checks.number(min_score, "min_score")
-        tags = subjects.tags(view) if view.header.count else []
-        self.names, self.models = [subject.name for subject in tags], models.of_concepts(view, tags)
-        self._lowest = np.array([model.threshold if given is None else given for model in self.models], np.float32)
-        self._weights = np.array([np.count_nonzero(model.relevant) + 3.0 for model in self.models]) ** -RARITY
+    def __init__(self, thresholds: list[float], yeses: list[int], k: int, min_score: float | None) -> None:
+        self._k = checks.count(k)
+        self._lowest = np.array(thresholds if min_score is None else checks.number(min_score, "min_score"), np.float32)
+        self._weights = (np.array(yeses) + 3.0) ** -RARITY
 
     def chosen(self, chances: Matrix) -> tuple[Rows, Rows]:
         """From (n, concepts) scores, the (image, concept) pairs: by image, then people's, then the likeliest."""
@@ -93,6 +91,17 @@ class _Vocabulary:
         concepts = best[tagged, places]
         order = np.lexsort((-chances[tagged, concepts], tagged))
         return tagged[order], concepts[order]
+
+
+class _Vocabulary:
+    """The tags, and the rule for which of them an image gets."""
+
+    def __init__(self, view: View, k: int, min_score: float | None) -> None:
+        tags = subjects.tags(view) if view.header.count else []
+        self.names, self.models = [subject.name for subject in tags], models.of_concepts(view, tags)
+        thresholds = [model.threshold for model in self.models]
+        yeses = [int(np.count_nonzero(model.relevant)) for model in self.models]
+        self.chosen = TagRule(thresholds, yeses, k, min_score).chosen
 
 
 def _concept_tags(vocabulary: _Vocabulary, rows: Rows) -> list[list[Tag]]:

@@ -74,8 +74,7 @@ class Engine:
 
     @property
     def threads(self) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.options.threads or cores or 1
+        return self.options.threads or cores()
 
     def encoder(self, record: EncoderRecord) -> Encoder:
         """The encoder that made a record's vectors. Loads no model."""
@@ -155,3 +154,8 @@ def _in_transaction(
 
 def _moment(view: View) -> tuple[bytes, int, int]:
     return view.txn.origin, view.header.generation, view.header.epoch
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()) or 1

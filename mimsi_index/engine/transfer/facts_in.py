@@ -10,12 +10,11 @@ import tempfile
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mimsi_index.arrays import Bags, Features, Mask, Metric, Rows, TextVector, offsets_of
+from mimsi_index.arrays import Mask, Rows, TextVector
 from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, paths
@@ -25,12 +24,13 @@ from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Engine, Options
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.engine.transfer.facts_out import ENCODER_FIELDS, IMAGES_A_PART, LATER_ENCODER_FIELDS, OPAQUE_FIELDS
+from mimsi_index.engine.transfer import feature_arrays
+from mimsi_index.engine.transfer.facts_out import IMAGES_A_PART, OPAQUE_FIELDS
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import archive, drafts
+from mimsi_index.formats.archive import bounded, require
 from mimsi_index.results import Progress
 from mimsi_index.store import (
-    EncoderRecord,
     Entry,
     Header,
     ImageRecord,
@@ -38,8 +38,6 @@ from mimsi_index.store import (
     Store,
     Subject,
     folder,
-    layout,
-    quantization,
 )
 from mimsi_index.store.audits import Audit
 from mimsi_index.store.migrations import to_format_2
@@ -70,8 +68,8 @@ def restore(
 
 def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> None:
     manifest = archive.untagged(export.manifest)
-    parts = _number(manifest["parts"], len(export), "parts")
-    known = np.zeros(_number(manifest["next_image"], parts * IMAGES_A_PART, "next_image"), bool)
+    parts = bounded(manifest["parts"], len(export), "parts")
+    known = np.zeros(bounded(manifest["next_image"], parts * IMAGES_A_PART, "next_image"), bool)
     Store.create(draft, _header(manifest), Options.timeout)
     with closing(Engine(draft, Options())) as engine:
         for number in range(parts):
@@ -89,22 +87,13 @@ def _build(export: archive.Reader, draft: Path, progress: Progress | None) -> No
                 _read_audits(view, export)
             view.txn.judged.set(log.judged_rows(view), True)
             subjects.replay(view, dict.fromkeys(numbers))
-            _require((view.header.count, receipts) == (manifest["images"], manifest["receipts"]), "a part is missing")
+            require((view.header.count, receipts) == (manifest["images"], manifest["receipts"]), "a part is missing")
 
 
 def _header(manifest: dict[str, Any]) -> Header:
-    later = {name: manifest["encoder"].get(name, 0) for name in LATER_ENCODER_FIELDS}
-    encoder = EncoderRecord(**{name: manifest["encoder"][name] for name in ENCODER_FIELDS}, **later)
-    _require(encoder.metric in get_args(Metric), "its metric is unknown")
-    for size in encoder.dimension, encoder.region_dimension, encoder.middle_dimension:
-        _number(size, checks.MAX_DIMENSION, "a dimension")
-    if _number(encoder.region_bits, 8, "region_bits"):
-        _require(encoder.region_bits in quantization.BITS and layout.can_quantize(encoder), "its codes are unknown")
-    if not Path(encoder.options.get("model_dir", ".")).is_dir():  # a folder of the machine that exported
-        del encoder.options["model_dir"]
-    header = Header(encoder, settings=dict(manifest["settings"]))
-    header.subjects = _number(manifest["next_subject"] - 1, _MAX_COUNTER, "next_subject")
-    header.receipts = _number(manifest["next_receipt"] - 1, _MAX_COUNTER, "next_receipt")
+    header = Header(feature_arrays.read_encoder(manifest["encoder"]), settings=dict(manifest["settings"]))
+    header.subjects = bounded(manifest["next_subject"] - 1, _MAX_COUNTER, "next_subject")
+    header.receipts = bounded(manifest["next_receipt"] - 1, _MAX_COUNTER, "next_receipt")
     return header
 
 
@@ -113,20 +102,21 @@ def _read_images(view: View, export: archive.Reader, part: str, end: int) -> lis
     records: dict[int, ImageRecord] = {}
     sizes, removed = {}, []
     for line in export.lines(f"{part}/records.jsonl"):
-        row = _number(line["number"], end - 1, "an image's number")
-        _require(row >= view.header.rows and len(records) < IMAGES_A_PART, "the images are out of order")
+        row = bounded(line["number"], end - 1, "an image's number")
+        require(row >= view.header.rows and len(records) < IMAGES_A_PART, "the images are out of order")
         view.header.rows, records[row] = row + 1, _record(line)
         if line["present"] or line.get("teaches"):
-            sizes[row] = _number(line.get("regions", 0), checks.MAX_REGIONS, "the size of a bag")
+            sizes[row] = bounded(line.get("regions", 0), checks.MAX_REGIONS, "the size of a bag")
             if not line["present"]:
                 removed.append(row)
     ids = {record.id: row for row, record in records.items()}
     is_new = len(ids) == len(records) and all(row is None for row in view.txn.ids.get_many(ids))
-    _require(is_new, "an image is listed twice")
+    require(is_new, "an image is listed twice")
     view.txn.ids.put_many(ids)
     catalog.put_records(view, records)
     if sizes:
-        _read_features(view, export, part, sizes)
+        stored, boxes = feature_arrays.read(export, part, view.header.encoder, list(sizes.values()))
+        catalog.put_stored_features(view, list(sizes), stored, boxes)
     if removed:
         catalog.set_live(view, removed, False)
     if files := {row: record for row, record in records.items() if record.paths or record.digest}:
@@ -134,41 +124,12 @@ def _read_images(view: View, export: archive.Reader, part: str, end: int) -> lis
     return list(records)
 
 
-def _read_features(view: View, export: archive.Reader, part: str, sizes: dict[int, int]) -> None:
-    """`sizes` holds the size of each row's bag."""
-    encoder = view.header.encoder
-    vectors = _stored_array(export, f"{part}/vectors.npy", layout.vectors(encoder), len(sizes))
-    bags = boxes = middle = None
-    if encoder.region_dimension:
-        regions = _stored_array(export, f"{part}/regions.npy", layout.regions(encoder), sum(sizes.values()))
-        boxes = checks.matrix(export.array(f"{part}/boxes.npy"), "boxes.npy")
-        _require(all(sizes.values()) and boxes.shape == (len(regions), 4), "the regions do not match the images")
-        if encoder.region_bits:
-            checks.matrix(quantization.region_factors(regions), "regions.npy")
-        bags = Bags(regions, offsets_of(list(sizes.values())))
-    if encoder.middle_dimension:
-        middle = _stored_array(export, f"{part}/middle.npy", layout.middle(encoder), len(sizes))
-        with np.errstate(all="ignore"):
-            checks.matrix(layout.decoded_middle(encoder, middle), "middle.npy")
-    catalog.put_stored_features(view, list(sizes), Features(vectors, bags, middle), boxes)
-
-
-def _stored_array(export: archive.Reader, name: str, part: layout.Part, rows: int) -> NDArray[Any]:
-    """Codes are taken as they are, since quantising their values again would lose more."""
-    array = export.array(name)
-    _require(array.shape == (rows, part.width), f"the {Path(name).stem} do not match the images")
-    if part.dtype != np.uint8:
-        return checks.matrix(array, Path(name).name)
-    _require(array.dtype == np.uint8, f"{Path(name).name} does not hold codes")
-    return array
-
-
 def _record(line: dict[str, Any]) -> ImageRecord:
     return ImageRecord(
         id=checks.image_id(line["id"]),
         metadata=checks.metadata(line["metadata"]) if "metadata" in line else {},
         paths=[path.encode(errors="surrogateescape") for path in line.get("paths", ())],
-        window=[_number(side, _MAX_COUNTER, "a window") for side in line["window"]] if "window" in line else None,
+        window=[bounded(side, _MAX_COUNTER, "a window") for side in line["window"]] if "window" in line else None,
         companions=[bytes.fromhex(digest) for digest in line.get("companions", ())] or None,
         **{name: bytes.fromhex(line[name]) for name in OPAQUE_FIELDS if name in line},
     )
@@ -179,13 +140,13 @@ def _read_subjects(view: View, export: archive.Reader, known: Mask) -> list[int]
     for line in export.lines("subjects.jsonl"):
         number, kind, name = line["number"], line["kind"], checks.name(line["first_name"])
         is_known = kind in (subjects.CONCEPT, subjects.EXAMPLE, subjects.CLUSTER_SET)
-        _require(is_known and numbers[-1] < number <= view.header.subjects, "a subject is out of range")
+        require(is_known and numbers[-1] < number <= view.header.subjects, "a subject is out of range")
         view.txn.subjects.put(number, Subject(number, kind, name, exists=False))
         if kind == subjects.EXAMPLE:
             _require_images(np.array([int(name)]), known)
         text = archive.untagged(line.get("text"))
         if text and not (export.version == 1 and to_format_2.is_stale_text(text["text"])):
-            _require(text["vector"].ndim == 1 and np.isfinite(text["vector"]).all(), "a text's vector is none")
+            require(text["vector"].ndim == 1 and np.isfinite(text["vector"]).all(), "a text's vector is none")
             view.txn.texts.put(number, TextVector(str(text["text"]), text["vector"], bool(text["centered"])))
         numbers.append(number)
     return numbers[1:]
@@ -195,16 +156,16 @@ def _read_keys(view: View, export: archive.Reader) -> None:
     for line in map(archive.untagged, export.lines("keys.jsonl")):
         key = line.pop("key")
         write = KeyedWrite(**line)
-        _require(isinstance(key, bytes) and len(key) <= 64, "a key is no hash")
-        _number(write.receipt or 0, view.header.receipts, "the receipt of a key")
+        require(isinstance(key, bytes) and len(key) <= 64, "a key is no hash")
+        bounded(write.receipt or 0, view.header.receipts, "the receipt of a key")
         view.txn.keyed.put(key, write)
 
 
 def _read_audits(view: View, export: archive.Reader) -> None:
     for line in map(archive.untagged, export.lines("audits.jsonl")):
-        number = _number(line["subject"], view.header.subjects, "a subject")
+        number = bounded(line["subject"], view.header.subjects, "a subject")
         audit = Audit(**{name: line[name] for name in vars(Audit())})
-        _require(view.txn.subjects.get(number) is not None and audit.is_sound(view.header.rows), "an audit is unsound")
+        require(view.txn.subjects.get(number) is not None and audit.is_sound(view.header.rows), "an audit is unsound")
         view.txn.audits.put(number, audit)
 
 
@@ -213,10 +174,10 @@ def _read_log(view: View, export: archive.Reader, known: Mask) -> int:
     for line in export.lines("log.jsonl"):
         receipt, undoes, undoers = line["receipt"], [*map(int, line["undoes"])], [*map(int, line["undone_by"])]
         in_order = all(0 < own < receipt for own in undoes) and all(receipt < own <= _MAX_COUNTER for own in undoers)
-        _require(in_order and last < receipt <= view.header.receipts, "the receipts are out of order")
+        require(in_order and last < receipt <= view.header.receipts, "the receipts are out of order")
         record = LogRecord(str(line["action"]), float(line["time"]), checks.user(line["user"]), undoes=undoes)
         datetime.fromtimestamp(record.time, UTC)  # raises for a time that the history could not show
-        record.subjects = [_number(own, view.header.subjects, "a subject") for own in dict.fromkeys(line["subjects"])]
+        record.subjects = [bounded(own, view.header.subjects, "a subject") for own in dict.fromkeys(line["subjects"])]
         if line["implied"] is not None:
             record.implied = np.array(line["implied"], np.int32).reshape(len(line["implied"]))
             _require_images(record.implied, known)
@@ -242,13 +203,13 @@ def _entry(own: dict[str, Any]) -> Entry:
     entry = Entry(complete=bool(own["complete"]))
     for name, value in own["settings"].items():
         if name in _SETTING_TYPES:
-            _require(isinstance(value, _SETTING_TYPES[name]), f"the setting {name} has the wrong type")
+            require(isinstance(value, _SETTING_TYPES[name]), f"the setting {name} has the wrong type")
             entry.settings[name] = checks.number(value, name, 0, 1) if isinstance(value, float) else value
     if own["answers"] is not None:
         entry.answers = np.array(own["answers"], np.int32).reshape(len(own["answers"]), 3)
-        _require(bool(np.isin(entry.answers[:, 2], range(CLEAR + 1)).all()), "an answer is unknown")
+        require(bool(np.isin(entry.answers[:, 2], range(CLEAR + 1)).all()), "an answer is unknown")
     entry.boxes = [[int(row), *checks.box(box)] for row, *box in own["boxes"]]
-    entry.absorbs = [_number(number, _MAX_COUNTER, "a subject") for number in own["absorbs"]]
+    entry.absorbs = [bounded(number, _MAX_COUNTER, "a subject") for number in own["absorbs"]]
     entry.added_classes = [(int(label), checks.name(name)) for label, name in own["added_classes"]]
     entry.renamed_classes = [(int(label), checks.name(name)) for label, name in own["renamed_classes"]]
     entry.removed_classes = [int(label) for label in own["removed_classes"]]
@@ -257,15 +218,4 @@ def _entry(own: dict[str, Any]) -> Entry:
 
 
 def _require_images(rows: Rows, known: Mask) -> None:
-    _require(bool(((rows >= 0) & (rows < len(known))).all() and known[rows].all()), "an answer is about no image")
-
-
-def _number(value: object, most: int, what: str) -> int:
-    if type(value) is not int or not 0 <= value <= most:
-        raise ValueError(f"{what} is out of range")
-    return value
-
-
-def _require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)
+    require(bool(((rows >= 0) & (rows < len(known))).all() and known[rows].all()), "an answer is about no image")

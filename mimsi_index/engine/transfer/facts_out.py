@@ -11,13 +11,12 @@ import numpy as np
 from mimsi_index.arrays import Rows, chunks
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
+from mimsi_index.engine.transfer import feature_arrays
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import archive, drafts, tables, targets
 from mimsi_index.results import ExportReport, Progress
 from mimsi_index.store import Entry, ImageRecord
 
-ENCODER_FIELDS = ("name", "identity", "metric", "options", "text", "dimension", "region_dimension")
-LATER_ENCODER_FIELDS = ("middle_dimension", "region_bits")  # an export of version 1 lacks them
 OPAQUE_FIELDS = ("digest", "fingerprint", "scene")
 IMAGES_A_PART = 4096  # at most
 
@@ -46,7 +45,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
         keys = out.lines("keys.jsonl", ({"key": key, **vars(write)} for key, write in view.txn.keyed.items()))
         out.manifest(
             {
-                "encoder": {name: getattr(encoder, name) for name in ENCODER_FIELDS + LATER_ENCODER_FIELDS},
+                "encoder": feature_arrays.described(encoder),
                 "settings": header.settings,
                 "parts": len(parts),
                 "images": header.count,
@@ -65,19 +64,10 @@ def _write_images(view: View, out: archive.Writer, folder: str, rows: Rows) -> N
     """A removed image that was judged still has its vectors."""
     txn, encoder = view.txn, view.header.encoder
     encoded = rows[txn.has_vectors(rows, encoder)] if encoder.dimension else rows[:0]
-    stored = txn.stored_features(encoded)
-    bags = stored.bags
-    sizes = dict(zip(encoded.tolist(), [0] * len(encoded) if bags is None else bags.sizes.tolist(), strict=True))
+    sizes = dict(zip(encoded.tolist(), feature_arrays.write(view, out, folder, encoded), strict=True))
     images = zip(rows.tolist(), txn.records(rows.tolist()), view.live[rows].tolist(), strict=True)
     lines = (_image(row, record, present, sizes.get(row)) for row, record, present in images if record is not None)
     out.lines(f"{folder}/records.jsonl", lines)
-    if len(encoded):
-        out.array(f"{folder}/vectors.npy", stored.vectors)
-        if stored.middle is not None:
-            out.array(f"{folder}/middle.npy", stored.middle)
-        if bags is not None:
-            out.array(f"{folder}/regions.npy", bags.regions)
-            out.array(f"{folder}/boxes.npy", np.concatenate(txn.boxes(encoded)).astype(np.float32))
 
 
 def _image(row: int, record: ImageRecord, present: bool, regions: int | None) -> dict[str, Any]:
