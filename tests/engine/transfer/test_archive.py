@@ -95,7 +95,7 @@ def test_an_export_holds_nothing_erased(lived_in, tmp_path):
 def test_the_export_knows_every_kind_of_fact():
     """A new field of a fact needs a place in the import, and in `docs/export-format.md`."""
     assert [" ".join(field.name for field in dataclasses.fields(kind)) for kind in (ImageRecord, LogRecord, Entry)] == [
-        "id metadata paths digest fingerprint scene window",
+        "id metadata paths digest fingerprint scene window companions",
         "action time user subjects undoes implied",
         "settings answers boxes complete absorbs added_classes renamed_classes removed_classes colors",
     ]
