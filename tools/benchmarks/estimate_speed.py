@@ -60,10 +60,13 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=1_000_000)
     parser.add_argument("--dimension", type=int, default=64)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Index.create(Path(folder) / "large.mimsi", "vectors") as index:
-        with index.bulk():
-            measure(index, options.images, options.dimension)
-            index.remove(index.ids())  # or leaving the block would build the search files after all
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Index.create(Path(folder) / "i.mimsi", "vectors") as index,
+        index.bulk(),
+    ):
+        measure(index, options.images, options.dimension)
+        index.remove(index.ids())  # or leaving the block would build the search files after all
 
 
 if __name__ == "__main__":
