@@ -85,7 +85,9 @@ def estimate(survey: Survey, confidence: float) -> Estimates:
     found = _holding(right, known_right + sample.bounds(unknown_tags, checked_tags))
     missed = _holding(counts - right, known_counts - known_right + sample.bounds(~unknown_tags, ~checked_tags))
     whole = known_counts + sample.bounds(np.ones_like(unknown_tags), np.ones_like(checked_tags))
-    correct = _holding(right.sum(keepdims=True), known_right.sum() + sample.bounds(unknown_tags, checked_tags, True))
+    correct = _holding(
+        right.sum(keepdims=True), known_right.sum() + sample.bounds(unknown_tags, checked_tags, summed=True)
+    )
     recall = Bounds(
         _share(right, counts),
         np.nan_to_num(_share(found.low, found.low + missed.high), nan=0),
@@ -118,12 +120,12 @@ class _Sample:
         self.tag_sizes = _sums(unknown.tags % len(survey.known), self._masses[:, None], len(survey.known))[:, 0]
 
         # The sample tells the error of the whole stratum. What is known of that error is then taken off.
-        is_known = (survey.yes | survey.no).all(1)
+        is_known = np.asarray((survey.yes | survey.no).all(1))
         factors = self._weights[checked.strata] * survey.sampled - is_known
         self._factors = np.where(self._drawn[checked.strata] > 0, factors, 0)
         open_chances = checked.chances * ~survey.no
-        rejected = np.minimum((checked.chances * survey.no).sum(1, keepdims=True), 1 - 1e-9)
-        self._likely = np.where(is_known[:, None], survey.yes, np.minimum(open_chances / (1 - rejected), 1))
+        not_rejected = np.maximum(1 - (checked.chances * survey.no).sum(1, keepdims=True), 1e-6)
+        self._likely = np.where(is_known[:, None], survey.yes, np.minimum(open_chances / not_rejected, 1))
 
     def table(self) -> Numbers:
         """Tags against truth. No entry is negative, and no row holds more than its images."""
@@ -136,13 +138,13 @@ class _Sample:
             variances = self._variances(errors * (checked.tags[:, None] == [0, UNTAGGED]))[:, None]
             corrections *= corrections**2 / (corrections**2 + variances + 1e-300)
         sums = table(unknown.tags, unknown.chances * self._masses[:, None]) + corrections
-        own = np.eye(*sums.shape, dtype=bool)
+        own = np.eye(len(sums), sums.shape[1], dtype=np.bool_)
         right = (sums * own).sum(1).clip(0, self.tag_sizes)
         wrong = np.minimum((sums * ~own).sum(1), np.minimum(sums.sum(1), self.tag_sizes) - right).clip(0)
         others = sums.clip(0) * ~own
         return own * right[:, None] + others * (wrong / np.maximum(others.sum(1), 1e-300))[:, None]
 
-    def bounds(self, among_unknown: Mask, among_checked: Mask, summed: bool = False) -> Numbers:
+    def bounds(self, among_unknown: Mask, among_checked: Mask, *, summed: bool = False) -> Numbers:
         """The (2, k) ends of the intervals for the size of each class among some images; (2, 1) for their sum.
 
         A skipped question counts as a no at the lower end, and as a yes at the upper. So does all of a stratum that
@@ -152,8 +154,8 @@ class _Sample:
         unknown, checked, is_sampled = survey.unknown, survey.checked, self._drawn > 0
 
         def selected(values: Matrix | Mask, among: Mask, sizes: Vector) -> Numbers:
-            values = values * among * sizes[:, None].astype(np.float64)
-            return values.sum(1, keepdims=True) if summed else values
+            masses: Numbers = np.multiply(values * among, sizes[:, None], dtype=np.float64)
+            return masses.sum(1, keepdims=True) if summed else masses
 
         predicted = selected(unknown.chances, among_unknown, self._masses)
         room = _sums(unknown.strata, selected(among_unknown, among_unknown, self._masses), strata)
@@ -199,7 +201,8 @@ class _Sample:
 def _sums(groups: Rows, values: Matrix, count: int) -> Numbers:
     """The (count, k) sums of (n, k) values by group."""
     k = values.shape[1]
-    return np.bincount((groups[:, None] * k + np.arange(k)).ravel(), values.ravel(), count * k).reshape(count, k) * 1.0
+    cells = groups[:, None] * k + np.arange(k)
+    return np.bincount(cells.ravel(), values.ravel(), count * k).astype(np.float64).reshape(count, k)
 
 
 def _holding(value: Numbers, ends: Numbers) -> Bounds:

@@ -138,10 +138,10 @@ def _advice(predictions: Predictions, surveyor: surveys.Surveyor) -> list[str]:
             "so the intervals allow for anything there. Answer more questions of `audit`."
         )
     if len(surveyor.skipped):
-        remedy = "Answer them" if predictions.classes == 1 else "Give each its class"
+        remedy = "Answer each" if predictions.classes == 1 else "Give each its class"
         notes.append(
-            f"{len(surveyor.skipped):,} of the audit's questions were skipped, so the intervals allow for any answer "
-            f"to them. {remedy}; they are listed in `skipped`."
+            f"The audit lacks the answer to {len(surveyor.skipped):,} of its questions, so the intervals allow for any "
+            f"answer there. `skipped` lists them. {remedy}."
         )
     return notes
 

@@ -30,6 +30,7 @@ MOST_FOLDS = 100
 _STRATIFIED_BELOW = 1000  # more answers are split whatever they say, so that concepts can share fits
 _COMPARED = 2000
 _NEARLY_ALL = 0.95
+_ANSWERS_A_SKIP = 10  # a skipped question is filled in by the model, which must not grade itself
 
 
 @reads
@@ -100,7 +101,8 @@ def audit_findings(
     if group_by is not None or not view.header.count or view.txn.audits.get(subject.number) is None:
         return None
     found = estimates.findings(predictions(), None, 0.95)
-    return found if found.is_covered and found.answers >= representative.FEWEST else None
+    has_enough = found.answers >= max(representative.FEWEST, _ANSWERS_A_SKIP * len(found.skipped))
+    return found if found.is_covered and has_enough else None
 
 
 def comparison_rows(view: View) -> Rows:

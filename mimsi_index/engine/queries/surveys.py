@@ -80,7 +80,7 @@ class Surveyor:
         return Survey(
             frames=self._frames,
             known=estimation.table(self._known_tags, self._known_yes * known_sizes[:, None]),
-            known_tags=np.bincount(self._known_tags % (classes + 1), known_sizes, classes + 1),
+            known_tags=np.bincount(self._known_tags % (classes + 1), known_sizes, classes + 1).astype(np.float64),
             unknown=replace(self._predicted, sizes=sizes[self._unknown]),
             stands_for=self._stands_for,
             checked=replace(self._held_out, sizes=checked_sizes * self._presence),

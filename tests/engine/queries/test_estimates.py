@@ -282,6 +282,17 @@ def test_a_no_alone_tells_the_accuracy_but_not_the_class(land):
     assert all(holds(count, 150) for count in found.counts.values())
 
 
+def test_images_of_no_class_are_counted_for_none(taught):
+    land = taught.create_clusters("land", {f"g{group}": HARD.members(group)[:3] for group in range(4)})
+    asked = ids(land.audit(200, seed=20))
+    land.label({name: [i for i in asked if f"g{GROUP[i]}" == name] for name in land.names})
+    for name in land.names:
+        land.feedback(name, irrelevant=[i for i in asked if GROUP[i] >= 4])
+    found = land.estimate(confidence=0.99)
+    assert found.note is None and all(holds(count, 150) for count in found.counts.values())
+    assert sum(count.value for count in found.counts.values()) == pytest.approx(600, abs=80)
+
+
 def test_overlapping_tiles_share_their_area_in_map_units(tmp_path):
     halves = [np.asarray(picture(color, size=(side, 100))) for color, side in (("green", 160), ("blue", 70))]
     grid = [(33550, "d", 3, (10.0, 10.0, 0.0)), (33922, "d", 6, (0.0, 0.0, 0.0, 5e5, 4e6, 0.0))]
