@@ -9,7 +9,7 @@ import time
 import tomllib
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -32,6 +32,9 @@ _LOOPBACK_ADDRESSES = ("127.0.0.1", "localhost", "::1")
 @click.option("--no-token", is_flag=True, help="Admit every program on this machine.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A name that a proxy passes as Host. Repeatable.")
 @click.option("--readonly", is_flag=True, help="Refuse every write.")
+@click.option(
+    "--processes", type=click.IntRange(0), help="For searches by vector under load.  [default: one a core, up to 4]"
+)
 @click.option("--timeout", type=float, default=60, metavar="SECONDS", help="How long to wait for another writer.")
 @click.option("--frozen", is_flag=True, help="Read without locks, from read-only media.")
 @with_output
@@ -44,6 +47,7 @@ def serve(
     no_token: bool,
     allow_host: tuple[str, ...],
     readonly: bool,
+    processes: int | None,
     timeout: float,
     frozen: bool,
 ) -> None:
@@ -62,10 +66,13 @@ def serve(
     made = None if given or no_token else secrets.token_urlsafe(24)
     admitted = [Token(made)] if made else given or None
     hosts = [*LOOPBACK, *allow_host] if is_local or allow_host else None
+    processes = 0 if frozen else _usual_processes() if processes is None else processes
     with ExitStack() as stack, suppress(KeyboardInterrupt):
-        options = {"readonly": readonly, "frozen": frozen}
-        indexes = [stack.enter_context(mimsi_index.Index.open(path, timeout=timeout, **options)) for path in paths]  # type: ignore[arg-type]
-        server = stack.enter_context(Server(create_app(indexes, admitted, hosts=hosts), port, host))
+        options: dict[str, Any] = {"readonly": readonly, "frozen": frozen, "timeout": timeout}
+        indexes = [stack.enter_context(mimsi_index.Index.open(path, **options)) for path in paths]
+        server = stack.enter_context(
+            Server(create_app(indexes, admitted, hosts=hosts, processes=processes), port, host)
+        )
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         names = [index.path.stem for index in indexes]
         lines = [f"Serving {server.address}/v1/{name}" for name in names] + ([f"Token: {made}"] if made else [])
@@ -73,6 +80,11 @@ def serve(
         out.remark(f"The routes are described at {server.address}/openapi.json. Stop with Ctrl-C.")
         while True:
             time.sleep(3600)
+
+
+def _usual_processes() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, 4) if cores > 1 else 0
 
 
 def _given_tokens(path: Path | None) -> list[Token]:

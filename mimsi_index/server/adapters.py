@@ -77,7 +77,9 @@ def _taking_options_of(method: Callable[..., Any], without: Collection[str] = ()
 
 def info(index: Index) -> Info:
     """Counts, sizes and the encoder's identity. `generation` grows with every change. `path` is the folder's name."""
-    return dataclasses.replace(index.info(), path=Path(index.path.name))
+    own = index.info()
+    error = own.upkeep_error and replies.without_folders(own.upkeep_error, [index.path])
+    return dataclasses.replace(own, path=Path(index.path.name), upkeep_error=error)
 
 
 def verify(index: Index) -> list[str]:

@@ -21,6 +21,7 @@ from mimsi_index.server.jobs import Jobs
 from mimsi_index.server.limits import Limits
 from mimsi_index.server.operations import Lane, Operation
 from mimsi_index.server.routes import NOT_SERVED, OPERATIONS
+from mimsi_index.server.searchers import Searchers
 from mimsi_index.server.served import Served
 from mimsi_index.server.workers import Workers
 
@@ -32,16 +33,18 @@ def create_app(
     hosts: Collection[str] | None = None,
     limits: Limits | None = None,
     routes: Sequence[BaseRoute] = (),
+    processes: int = 0,
 ) -> Starlette:
     """The API over some open indexes, as an ASGI application to run or to mount in another.
 
     An index is named after its folder, without the suffix, unless a mapping names it. `tokens=None` admits everyone.
     `hosts` are the names that the server answers at: by default any, but without tokens only the loopback's.
-    `routes` are served beside the API's own, and need no token.
+    `routes` are served beside the API's own, and need no token. Under load, up to `processes` more processes
+    open the indexes, to search by vectors and indexed examples on other cores.
     """
     named = _named(indexes)
     tokens = [tokens] if isinstance(tokens, Token | str) else tokens
-    api = _Api(named, Tokens(tokens, named), limits or Limits())
+    api = _Api(named, Tokens(tokens, named), limits or Limits(), Searchers(processes))
     own = [
         Route("/v1/{index}/{method:path}", api.call, methods=["POST"]),
         Route("/v1/{index}/jobs/{job}", api.job, methods=["GET", "DELETE"]),
@@ -60,9 +63,9 @@ def create_app(
 
 
 class _Api:
-    def __init__(self, indexes: Mapping[str, Index], tokens: Tokens, limits: Limits) -> None:
+    def __init__(self, indexes: Mapping[str, Index], tokens: Tokens, limits: Limits, searchers: Searchers) -> None:
         self._served = {name: Served(name, index) for name, index in indexes.items()}
-        self._tokens, self._limits = tokens, limits
+        self._tokens, self._limits, self._searchers = tokens, limits, searchers
         self._workers, self._jobs = Workers(limits), Jobs(limits)
 
     async def call(self, request: Request) -> Response:
@@ -74,9 +77,11 @@ class _Api:
                 403, f"{served.name} is read-only for this token, and {operation.path} would change it."
             )
         async with self._workers.admitted(request) as body:
-            run = functools.partial(operation.run, served, arguments.parse(operation.request, body))
+            given = arguments.parse(operation.request, body)
+            run = functools.partial(operation.run, served, given)
             if method == operation.path:
-                return await self._workers.run(operation.lane or Lane.READ, run)
+                response = await self._searchers.answer(served, method, given, self._workers.pending)
+                return response or await self._workers.run(operation.lane or Lane.READ, run)
             job = self._jobs.start(
                 (token, served.name),
                 operation.path,
@@ -115,6 +120,7 @@ class _Api:
         """Once the server has stopped, no call is running, so the indexes can be closed."""
         yield
         self._jobs.cancel_all()
+        await self._searchers.close()
         await asyncio.to_thread(self._workers.close)
 
     def _admit(self, request: Request) -> tuple[Token, Served]:

@@ -19,7 +19,7 @@ from pydantic_core import ErrorDetails
 
 from mimsi_index import InvalidInput
 from mimsi_index.interface.images import OnExisting
-from mimsi_index.server.limits import MAX_FOLDS, MAX_K, MAX_SIDE, MAX_UPLOAD
+from mimsi_index.server.limits import MAX_FOLDS, MAX_K, MAX_NAMES, MAX_SIDE, MAX_UPLOAD
 
 _CONFIG = ConfigDict(
     strict=True, extra="forbid", allow_inf_nan=False, val_json_bytes="base64", protected_namespaces=(), defer_build=True
@@ -74,6 +74,7 @@ _Vector = Annotated[list[float], Field(min_length=1), AfterValidator(np.array)]
 _Picture = Annotated[Picture, AfterValidator(lambda upload: upload.picture)]
 _Example = Annotated[_Vector | Ref | _Picture, Field(union_mode="left_to_right")]
 _Examples = Annotated[_Example | list[str | _Vector | _Picture] | None, Field(union_mode="left_to_right")]
+_Names = str | Annotated[list[str], Field(max_length=MAX_NAMES)] | None
 _Array = list[list[float]] | list[float]
 
 # What the names in the library's annotations mean in a request.
@@ -85,6 +86,8 @@ _TYPES["Id"] = Ref
 _PARAMETERS: dict[tuple[str, str], Any] = {
     ("like", "Any"): _Examples,
     ("unlike", "Any"): _Examples,
+    ("all_of", "str | Iterable[str] | None"): _Names,
+    ("none_of", "str | Iterable[str] | None"): _Names,
     ("image", "Any"): _Example,
     ("refs", "Any"): Refs | _Picture | list[str | int | _Vector | _Picture] | None,
     ("images", "Source | Iterable[Source]"): Upload | list[Upload],

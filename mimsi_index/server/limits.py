@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MAX_K = 10_000
 MAX_SIDE = 4096
+MAX_NAMES = 100
 MAX_FOLDS = 100
 MAX_UPLOAD = 64 << 20
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import traceback
 from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -42,7 +43,7 @@ def of_error(error: Exception, private: Iterable[Path] = ()) -> Response:
         status, headers = error.status_code, dict(error.headers or {})
         body = Error(HTTPStatus(status).name.title().replace("_", ""), error.detail)
     else:
-        logging.getLogger(__name__).error("A request failed.", exc_info=error)
+        logging.getLogger(__name__).error("A request failed. %s", "".join(traceback.format_exception(error)))
         status, body = 500, Error("InternalServerError", "The server met an unexpected error. Its log has the details.")
     if status in _RETRY_STATUSES:
         headers["Retry-After"] = "1"

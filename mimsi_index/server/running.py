@@ -21,7 +21,7 @@ class Server:
     """Serves an application from its creation until `close`. The port 0 means any free one."""
 
     def __init__(self, app: ASGIApp, port: int = 0, host: str = "127.0.0.1") -> None:
-        listener = _listen(host, port)
+        self._listener = listener = _listen(host, port)
         self.port: int = listener.getsockname()[1]
         self.address = f"http://{f'[{host}]' if ':' in host else host}:{self.port}"
         config = uvicorn.Config(
@@ -42,6 +42,7 @@ class Server:
         """Finish the requests in hand and stop. The indexes stay open."""
         self._server.should_exit = True
         self._thread.join()
+        self._listener.close()
 
     def __enter__(self) -> Self:
         return self

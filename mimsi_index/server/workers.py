@@ -14,7 +14,7 @@ from starlette.responses import Response
 from mimsi_index.server.limits import Limits
 from mimsi_index.server.operations import Lane
 
-_THREADS = {Lane.READ: 8, Lane.PICTURE: 4, Lane.WRITE: 4, Lane.LONG: 2}
+_THREADS = {Lane.READ: 8, Lane.PICTURE: 4, Lane.WRITE: 4, Lane.LONG: 4}
 
 
 class Workers:
@@ -23,7 +23,7 @@ class Workers:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._pools = {lane: ThreadPoolExecutor(count, "mimsi-server") for lane, count in _THREADS.items()}
-        self._requests = self._bytes = 0
+        self.pending = self._bytes = 0
 
     def submit(self, lane: Lane, call: Callable[[], Response]) -> Future[Response]:
         return self._pools[lane].submit(call)
@@ -39,12 +39,12 @@ class Workers:
     @asynccontextmanager
     async def admitted(self, request: Request) -> AsyncIterator[bytes]:
         """The body of a request, which counts as pending until the block ends."""
-        if self._requests >= self._limits.pending_requests:
-            raise HTTPException(429, f"The server takes {self._requests:,} requests at a time. Send this one again.")
+        if self.pending >= self._limits.pending_requests:
+            raise HTTPException(429, f"The server takes {self.pending:,} requests at a time. Send this one again.")
         self._check_size(int(request.headers.get("content-length", 0)))
         parts: list[bytes] = []
         size = 0
-        self._requests += 1
+        self.pending += 1
         try:
             async for part in request.stream():
                 parts.append(part)
@@ -57,7 +57,7 @@ class Workers:
             parts.clear()
             yield body
         finally:
-            self._requests -= 1
+            self.pending -= 1
             self._bytes -= size
 
     def _check_size(self, size: int) -> None:

@@ -102,7 +102,9 @@ def test_no_argument_names_a_file(client, library, tmp_path):
         ("add_images", {"ids": "new", "images": str(place)}),
         ("add_images", {"ids": "new", "images": upload(bytes(place))}),
         ("ids", {"where": {"$or": [{"$folder": str(link)}, {"$id": str(place)}]}}),
+        ("ids", {"where": {"$film": f"{link}/red-0.png", "$not": {"$scene": str(place)}}}),
         ("ids", {"where": {"$folder": "."}}),
+        ("annotate_many", {"refs": [str(place)]}),
         ("tiles", {"scene": f"{link}/../scene.png"}),
         ("clusters/raster", {"cluster_set": "land", "scene": str(place)}),
         ("import_labels", {"table": upload(table), "dry_run": True}),
@@ -116,6 +118,7 @@ def test_no_argument_names_a_file(client, library, tmp_path):
     link.symlink_to(tmp_path / "pictures")
     assert [client.ask(method, **arguments).text for method, arguments in requests] == [own.text for own in before]
     assert [method for (method, _), own in zip(requests, before, strict=True) if own.is_success] == [
+        "ids",
         "ids",
         "import_labels",
     ]

@@ -19,6 +19,7 @@ from mimsi_index.server import Server, create_app
 from mimsi_index.server.operations import Operation
 from mimsi_index.server.routes import NOT_SERVED, OPERATIONS
 from tests import review_library
+from tests.cameras import write_film
 from tests.collection import picture
 from tests.server.conftest import TOKEN, Client, upload
 
@@ -156,6 +157,24 @@ def test_a_thumbnail_is_never_stale_and_never_outlives_its_image(client, library
     assert Image.open(io.BytesIO(client("thumbnail", ref=own))).size == (192, 128)
     library.remove(own, purge=True)
     assert client.ask("thumbnail", ref=own).status_code == 404
+
+
+def test_a_film_is_played_in_ranges_without_a_token_while_its_frame_is_in_the_index(server, client, library, tmp_path):
+    write_film(film := tmp_path / "film.mp4", [picture("red", 50), picture("blue", 51)])
+    frame = library.add(film).ids[0]
+    url = client("film_link", ref=frame)["url"]
+    library.update(still := library.ids()[0], {"frame.time": 0})
+    assert client.ask("film_link", ref=still).status_code == 400
+    with Client(server, token=None) as player:
+        part = player.get(url, headers={"Range": "bytes=10-19"})
+        assert (part.status_code, part.headers["Content-Type"], part.content) == (
+            206,
+            "video/mp4",
+            film.read_bytes()[10:20],
+        )
+        assert player.get(f"{url}x").status_code == 404
+        library.remove(frame)
+        assert player.get(url).status_code == 404
 
 
 def test_a_file_name_that_is_not_utf8_can_be_listed(client, library, tmp_path):
