@@ -143,8 +143,7 @@ def overlaps(boxes: Matrix, box: Sequence[float]) -> Vector:
 
 @dataclass(frozen=True)
 class TextVector:
-    """A text and its (d,) vector. If `centered`, the encoder's neutral text has been taken off."""
+    """k phrases, one a line, and their (k, d) vectors."""
 
     text: str
-    vector: Vector
-    centered: bool
+    vectors: Matrix

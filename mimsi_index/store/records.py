@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mimsi_index.arrays import NO_ROWS, Metric, Rows
 
 FORMAT = 2
-LEARNED = 2  # raise it when the shape or meaning of any learned state changes: indexes then rebuild theirs
+LEARNED = 3  # raise it when the shape or meaning of any learned state changes: indexes then rebuild theirs
 NO, YES, CLEAR = range(3)
 
 

@@ -97,7 +97,7 @@ class Transaction(KeyValues):
 
     @property
     def texts(self) -> Numbered[TextVector]:
-        """The vector of each subject's name or prompt."""
+        """The vectors of each subject's name, prompt or classes, and under the number 0 those of the vocabulary."""
         return Numbered(self, Prefix.TEXTS, TextVector)
 
     @property

@@ -29,7 +29,7 @@ def warm(engine: Engine, *, load_models: bool) -> None:
     with engine.read() as view:
         if view.header.count:
             nearby.nearest(view, view.txn.vectors(view.live_rows()[:1])[0], 1)
-            models.refit(view, _taught(view))
+            models.refit(view, _taught(view), searched=True)
             for cluster_set in subjects.every(view, subjects.CLUSTER_SET):
                 review.doubtful(view, cluster_set, 0, 1, None)
         record = view.header.encoder

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Mask, Matrix, Rows, chunks, positions_in
+from mimsi_index.arrays import Features, Mask, Matrix, Rows, Vector, chunks, positions_in
 from mimsi_index.engine.judgments import votes
 from mimsi_index.engine.methods import models
 from mimsi_index.engine.methods.sample import SAMPLE
 from mimsi_index.engine.snapshots.derived import SUBJECT, VECTORS, derived
-from mimsi_index.engine.snapshots.row_cache import RowCache
+from mimsi_index.engine.snapshots.row_cache import Columns, RowCache
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.learn import clustering
 from mimsi_index.store import Subject
 
 UNASSIGNED = -1
 _ALMOST_SURE = np.float32(1 - 1e-6)  # keeps predictions apart from people's 1
+_LEAST_CHANCE = np.float32(1e-12)
 _CACHE_BYTES = 256 << 20
 
 
@@ -25,17 +26,19 @@ class Assignment:
     def __init__(self, view: View, cluster_set: Subject) -> None:
         self._view, self._cluster_set = view, cluster_set
         self.model = models.of_cluster_set(view, cluster_set)
-        self._open = np.asarray(self.model.binding.yes.any(0))  # a class without an example takes no images
+        self._open = self.model.open
 
     def memberships(self, rows: Rows, scores: Matrix | None = None) -> Matrix:
         """(n, k) for live rows: each sums to 1, or is all 0 for an image that no class may take."""
         if len(rows) > CHUNK and scores is None:
             return np.concatenate([self.memberships(part) for part in chunks(rows, CHUNK)])
-        places, judged = positions_in(self.model.binding.rows, rows)
-        possible = np.tile(self._open, (len(rows), 1))
-        possible[judged] &= ~self.model.binding.no[places[judged]]
-        shares = clustering.memberships(self.model.scores(rows) if scores is None else scores, possible)
+        shares = clustering.memberships(self.model.scores(rows) if scores is None else scores, self._possible(rows))
         return np.where(self.confirmed(rows)[:, None], shares, np.minimum(shares, _ALMOST_SURE))
+
+    def chances(self, rows: Rows, scores: Matrix) -> Matrix:
+        """The memberships of live rows with these scores, less the chance that an image is of none of the classes."""
+        kept = self._membership_chance(scores, self._possible(rows))
+        return self.memberships(rows, scores) * np.where(self.confirmed(rows), 1, kept)[:, None]
 
     def favours(self, scores: Matrix, column: int) -> Mask:
         """Whether (n, k) scores would put an image without answers in a class."""
@@ -44,6 +47,11 @@ class Assignment:
     def outside(self, images: Features) -> Matrix:
         """The memberships of images that are not in the index."""
         return self.unanswered(self.model.outside_scores(images))
+
+    def outside_chances(self, images: Features) -> Matrix:
+        """As `chances`, for images that are not in the index."""
+        scores = self.model.outside_scores(images)
+        return self.unanswered(scores) * self._membership_chance(scores, self._open[None])[:, None]
 
     def unanswered(self, scores: Matrix) -> Matrix:
         """The memberships that (n, k) scores give to images without answers."""
@@ -55,11 +63,26 @@ class Assignment:
         return positions_in(binding.rows[binding.yes.any(1)], rows)[1]
 
     def classes(self, rows: Rows) -> tuple[Rows, Matrix]:
-        """Each live row's class, or UNASSIGNED, and its membership. The handle remembers a long scan."""
+        """Each live row's class, or UNASSIGNED, and the chance that this is right. The handle remembers a long scan."""
         if len(rows) < CHUNK:
-            return leading(self.memberships(rows))
-        classes, shares = _scanned(self._view, self._cluster_set).get(self._view, rows).T
-        return classes.astype(np.int64), shares
+            return leading(self.chances(rows, self.model.scores(rows)))
+        found = _scanned(self._view, self._cluster_set, self.model.version).get(self._view, rows)
+        return found["classes"].astype(np.int64), found["chances"]
+
+    def _possible(self, rows: Rows) -> Mask:
+        """(n, k): the open classes that have not rejected each row."""
+        places, judged = positions_in(self.model.binding.rows, rows)
+        possible = np.tile(self._open, (len(rows), 1))
+        possible[judged] &= ~self.model.binding.no[places[judged]]
+        return possible
+
+    def _membership_chance(self, scores: Matrix, possible: Mask) -> Vector:
+        """The chance that each image is of some class, given that it is of none of the impossible ones."""
+        strange = self.model.strangeness(scores)
+        if not strange.any():
+            return np.ones(len(scores), np.float32)
+        left = (1 - strange) * (clustering.memberships(scores, self._open[None]) * possible).sum(1)
+        return np.maximum(left / np.maximum(left + strange, _LEAST_CHANCE), _LEAST_CHANCE)
 
 
 def leading(memberships: Matrix) -> tuple[Rows, Matrix]:
@@ -70,12 +93,14 @@ def leading(memberships: Matrix) -> tuple[Rows, Matrix]:
 
 
 @derived(depends_on=[*SAMPLE, SUBJECT], follows=[VECTORS], room=8)
-def _scanned(view: View, cluster_set: Subject) -> RowCache:
-    earlier = _scanned.earlier(view, cluster_set)
+def _scanned(view: View, cluster_set: Subject, version: int) -> RowCache:
+    earlier = _scanned.earlier(view, cluster_set, version)
     if earlier and not view.were_encoded(votes.tally(view, cluster_set).rows, earlier.generation).any():
         return earlier.value
 
-    def classify(view: View, rows: Rows) -> Matrix:
-        return np.column_stack(leading(Assignment(view, cluster_set).memberships(rows)))
+    def classify(view: View, rows: Rows) -> Columns:
+        assignment = Assignment(view, cluster_set)
+        classes, chances = leading(assignment.chances(rows, assignment.model.scores(rows)))
+        return {"classes": classes.astype(np.int32), "chances": chances}
 
-    return RowCache(classify, 2, _CACHE_BYTES, CHUNK)
+    return RowCache(classify, _CACHE_BYTES, CHUNK)

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 # A method's code is imported when a subject first uses it.
 METHODS = {
-    (subjects.CONCEPT, "auto"): "auto.concepts:KernelModel",
+    (subjects.CONCEPT, "auto"): "auto.concepts:MixtureModel",
     (subjects.CONCEPT, "lnp"): "lnp.concepts:PropagationModel",
     (subjects.CLUSTER_SET, "auto"): "auto.classes:ClassifierModel",
     (subjects.CLUSTER_SET, "cm"): "cm.classes:CenterModel",
@@ -73,9 +73,10 @@ def scores(models: Sequence[ConceptModel], rows: Rows) -> Matrix:
     return np.array(columns, np.float32).reshape(len(models), len(rows)).T
 
 
-def outside_scores(models: Sequence[ConceptModel], image: Features) -> Vector:
-    found = _by_method(models, type, lambda method, own: method.outside_scores_of([models[p] for p in own], image))
-    return np.array(found, np.float32)
+def outside_scores(models: Sequence[ConceptModel], images: Features) -> Matrix:
+    """As `scores`, for images that are not in the index."""
+    columns = _by_method(models, type, lambda method, own: method.outside_scores_of([models[p] for p in own], images).T)
+    return np.array(columns, np.float32).reshape(len(models), len(images)).T
 
 
 def held_out_scores(models: Sequence[ConceptModel], folds: Sequence[Rows], grouped: bool) -> list[Vector]:
@@ -96,13 +97,13 @@ def showing(view: View, name: str, lowest: float | None, among: Mask) -> Mask:
     return passing
 
 
-def refit(view: View, wanted: Sequence[Subject], *, in_full: bool = False) -> None:
-    """Bring stored models up to date, so that the next query of any process only reads."""
+def refit(view: View, wanted: Sequence[Subject], *, in_full: bool = False, searched: bool = False) -> None:
+    """Bring stored models up to date, so that no process has to fit them. `searched` also stores their best images."""
     if not view.header.count:
         return
     concepts = [subject for subject in wanted if subject.kind != subjects.CLUSTER_SET]
     for model in of_concepts(view, concepts, in_full=in_full):
-        if not in_full:  # after a refresh, each concept's first query does this
+        if searched:
             model.prepare()
     for subject in wanted:
         if subject.kind == subjects.CLUSTER_SET:

@@ -70,8 +70,8 @@ class ConceptModel(ABC):
 
     @classmethod
     @abstractmethod
-    def outside_scores_of(cls, models: Sequence[Self], image: Features) -> Vector:
-        """Each model's score of one image that is not in the index."""
+    def outside_scores_of(cls, models: Sequence[Self], images: Features) -> Matrix:
+        """As `scores_of`, for images that are not in the index."""
 
     @classmethod
     @abstractmethod
@@ -89,6 +89,11 @@ class ConceptModel(ABC):
     @abstractmethod
     def best_regions(self, images: Features) -> Rows | None:
         """The place in each bag of the region that decides its score, or None if no region does."""
+
+    @property
+    def exclusion(self) -> float:
+        """The score from which `none_of` removes an image."""
+        return self.threshold
 
     def direction(self) -> Vector | None:
         """A (d,) direction of global vectors along which scores tend to grow, as a hint for searches."""
@@ -115,12 +120,15 @@ class ConceptModel(ABC):
 class ClassModel(ABC):
     """How well each image fits each class of a cluster set. The constructor fits it, and needs a live image.
 
-    `binding` holds the answers that overrule the scores.
+    `binding` holds the answers that overrule the scores. Only the classes that are `open` take images. `version`
+    changes if the model does while the answers stay the same.
     """
 
     def __init__(self, view: View, cluster_set: Subject) -> None:
         self.view = view
         self.binding = votes.teaching(view, cluster_set)
+        self.open: Mask = np.asarray(self.binding.yes.any(0))
+        self.version = 0
 
     @abstractmethod
     def scores(self, rows: Rows) -> Matrix:
@@ -139,7 +147,11 @@ class ClassModel(ABC):
         parts = [self.scores_without(rows[folds == fold]) for fold in np.unique(folds)]
         return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
 
-    def doubts(self, scores: Matrix, memberships: Matrix, column: int) -> Vector:
+    def strangeness(self, scores: Matrix) -> Vector:
+        """The chance that each image is of none of the classes, from its `scores`."""
+        return np.zeros(len(scores), np.float32)
+
+    def doubts(self, scores: Matrix, chances: Matrix, column: int) -> Vector:
         """For members of one class: the higher, the sooner a person should look at it."""
         return -scores[:, column]
 

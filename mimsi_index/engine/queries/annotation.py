@@ -30,7 +30,7 @@ def scores(view: View, concept: str, images: Any) -> Vector:
         model = models.of_name(view, concept)
         found[chosen.is_indexed] = model.scores(chosen.rows)
         outside = (examples.whole(view, [example]) for example in chosen.examples(view))
-        found[~chosen.is_indexed] = [models.outside_scores([model], features)[0] for features in outside]
+        found[~chosen.is_indexed] = [models.outside_scores([model], features)[0, 0] for features in outside]
     return found
 
 
@@ -46,13 +46,13 @@ def _outside_tags(view: View, vocabulary: _Vocabulary, example: examples.Example
     if not view.header.count:
         return []
     features = examples.whole(view, [example])
-    chances = models.outside_scores(vocabulary.models, features)
+    chances = models.outside_scores(vocabulary.models, features)[0]
     tags = [
         Tag(vocabulary.names[c], float(chances[c]), "predicted", example.region_for(vocabulary.models[c]))
         for c in vocabulary.chosen(chances[None])[1].tolist()
     ]
     for cluster_set in subjects.every(view, subjects.CLUSTER_SET):
-        classes, shares = leading(Assignment(view, cluster_set).outside(features))
+        classes, shares = leading(Assignment(view, cluster_set).outside_chances(features))
         tags += _class_tags(cluster_set, classes, shares, np.zeros(1, bool))[0]
     return tags
 

@@ -19,13 +19,21 @@ from mimsi_index.results import Box
 _CANDIDATES = 1024
 _BEST_OF_A_TERM = 32
 _BEAM = 64
+_REMOVED = np.float32(-1)
 _AGAINST = np.float32(0.5)  # an unwanted term only has to be absent, so it turns the search less
 
 
 class Combined:
-    """Multiplies the probabilities, taking the terms as independent. People's answers still rule images out."""
+    """Multiplies the probabilities, taking the terms as independent. People's answers still rule images out.
 
-    def __init__(self, view: View, wanted: Sequence[ConceptModel], unwanted: Sequence[ConceptModel]) -> None:
+    So does a score that suggests one of the things that are `excluded`. One that is `unliked` only lowers an image.
+    """
+
+    def __init__(
+        self, view: View, wanted: Sequence[ConceptModel], excluded: Sequence[ConceptModel], unliked: Sequence[ConceptModel]
+    ) -> None:
+        unwanted = [*excluded, *unliked]
+        self._exclusions = np.array([term.exclusion for term in excluded] + [np.inf] * len(unliked), np.float32)
         self._view, self._wanted, self._unwanted = view, wanted, unwanted
         refused = [term.judged[~term.relevant] for term in wanted] + [term.judged[term.relevant] for term in unwanted]
         self._refused = np.concatenate([NO_ROWS, *refused])
@@ -40,13 +48,17 @@ class Combined:
     def _best(self, k: int, allowed: Mask) -> tuple[Rows, Vector]:
         """Scores every allowed image if they are few. Otherwise walks the graph from the likeliest places."""
         count = max(_CANDIDATES, 2 * k)
-        if walk.is_small(self._view, allowed, 4 * count):
-            rows = np.flatnonzero(allowed)
-            scores = self._scores(rows)
-        else:
-            rows, scores = walk.best(self._view, self._seeds(count, allowed), self._scores, allowed, _BEAM)
-        order = exact.best(scores, k)
-        return rows[order], scores[order]
+        while True:
+            if is_whole := walk.is_small(self._view, allowed, 4 * count):
+                rows = np.flatnonzero(allowed)
+                scores = self._scores(rows)
+            else:
+                rows, scores = walk.best(self._view, self._seeds(count, allowed), self._scores, allowed, _BEAM)
+            rows, scores = rows[scores > _REMOVED], scores[scores > _REMOVED]
+            if is_whole or len(rows) >= k:
+                order = exact.best(scores, k)
+                return rows[order], scores[order]
+            count *= 4
 
     def _seeds(self, count: int, allowed: Mask) -> Rows:
         """Each wanted term's relevant and best images, and the images along the sum of the terms' directions."""
@@ -62,7 +74,9 @@ class Combined:
 
     def _scores(self, rows: Rows) -> Vector:
         chances, wanted = models.scores([*self._wanted, *self._unwanted], rows), len(self._wanted)
-        return chances[:, :wanted].prod(1) * (1 - chances[:, wanted:]).prod(1)
+        shown = chances[:, wanted:]
+        is_removed = ((shown >= self._exclusions) & (shown > 0)).any(1)
+        return np.where(is_removed, _REMOVED, chances[:, :wanted].prod(1) * (1 - shown).prod(1))
 
 
 def _directions(terms: Sequence[ConceptModel]) -> list[Vector]:

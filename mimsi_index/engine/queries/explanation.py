@@ -32,7 +32,7 @@ def explain(view: View, concept: str, image: Any, k: int) -> Explanation:
     columns = view.ids(model.judged[listed]), model.relevant[listed].tolist(), found.weights[listed].tolist()
     influences = list(map(Influence, *columns))
     if example.row is None:
-        score = float(models.outside_scores([model], features)[0])
+        score = float(models.outside_scores([model], features)[0, 0])
         return Explanation("", name, score, "predicted", example.region_for(model), influences, found.text_weight)
     own = np.array([example.row])
     return Explanation(

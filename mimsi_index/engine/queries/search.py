@@ -98,7 +98,7 @@ def _choose(
             raise InvalidInput("measure= compares with one example. Leave out the text and the other terms.")
         emphasis = None if query.within is None else _emphasis(view, query.within, liked[0])
         return similarity.Measured(view, liked[0], query.measure, emphasis), []
-    taught = None
+    taught, lowering = None, []
     if len(liked) == 1 and liked[0].row is not None and not unliked:
         taught = subjects.find(view, subjects.EXAMPLE, str(liked[0].row))
     if taught is not None:
@@ -110,8 +110,9 @@ def _choose(
         relevant = np.arange(len(liked) + len(unliked)) < len(liked)
         wanted.append(models.of_examples(view, examples.whole(view, liked + unliked), relevant))
     elif unliked:
-        unwanted.append(models.of_examples(view, examples.whole(view, unliked), np.ones(len(unliked), bool)))
-    return (wanted[0] if len(wanted) == 1 and not unwanted else Combined(view, wanted, unwanted)), wanted
+        lowering.append(models.of_examples(view, examples.whole(view, unliked), np.ones(len(unliked), bool)))
+    is_combined = len(wanted) > 1 or unwanted or lowering
+    return (Combined(view, wanted, unwanted, lowering) if is_combined else wanted[0]), wanted
 
 
 def _emphasis(view: View, set_name: str, example: examples.Example) -> Matrix | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector
+from mimsi_index.arrays import Mask, Rows, Vector
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import hits, refs
 from mimsi_index.engine.judgments import subjects
@@ -15,12 +15,15 @@ from mimsi_index.engine.retrieval import space, walk
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.learn import questions
+from mimsi_index.learn.auto import questions
+from mimsi_index.learn.auto.space import BACKGROUND
 from mimsi_index.results import Hits, Ref, Where
 
 MOST_QUESTIONS = 1000
 _BEST = 160
-_SAMPLE = 384
+_SAMPLE, _FRESH = 384, 64
+_MOST_COMPARED = 4096
+_MARGIN = 1e-7
 
 
 @reads
@@ -35,17 +38,30 @@ def suggest(view: View, concept: str | None, like: Ref | None, k: int, where: Wh
         return Hits()
     model = _of_example(view, example) if concept is None else models.of_name(view, concept)
     judged = np.union1d(model.judged, example)
-    rows, scores, counts = _candidates(view, model, hits.without(view, allowed, judged), k)
-    known, chosen = space.embedded(view, judged), NO_ROWS
-    lots, left = 1 - np.random.default_rng(len(judged)).random(len(rows)), np.arange(len(rows))
-    while len(chosen) < k and len(left):
-        places, doubt = questions.pool(scores[left], counts[left], lots[left])
-        images, asked = space.embedded(view, rows[left[places]]), space.embedded(view, rows[chosen])
-        wanted = min(k - len(chosen), questions.BATCH)
-        picks = questions.choose(space.current(view), images, doubt, known, asked, wanted)
-        chosen = np.concatenate([chosen, left[places[picks]]])
-        left = np.delete(left, places[picks] if len(picks) == wanted else places)
+    rows = _candidates(view, model, hits.without(view, allowed, judged), k)
+    scores = model.scores(rows)
+    chosen = _questions(view, rows, _logit(scores) - _logit(np.array(model.threshold)), judged, k)
     return hits.of_rows(view, rows[chosen], scores[chosen], model.regions(rows[chosen]), where=where)
+
+
+def _questions(view: View, rows: Rows, log_odds: Vector, judged: Rows, k: int) -> Rows:
+    """The positions of up to k rows to ask about. None is a copy of another, or of a judged image."""
+    seen = {vector.tobytes() for vector in view.txn.stored_vectors(judged[-_MOST_COMPARED:])}
+    pool, left = list[int](), np.arange(len(rows))
+    while len(pool) < max(2 * k, questions.POOL // 2) and len(left):
+        nearest = questions.pool(log_odds[left])
+        for place, vector in zip(left[nearest].tolist(), view.txn.stored_vectors(rows[left[nearest]]), strict=True):
+            if vector.tobytes() not in seen:
+                seen.add(vector.tobytes())
+                pool.append(place)
+        left = np.delete(left, nearest)
+    places = np.array(pool, np.int64)
+    return places[questions.choose(log_odds[places], space.whitened(view, rows[places])["global"], k)]
+
+
+def _logit(scores: Vector) -> Vector:
+    inside = scores.astype(np.float64).clip(_MARGIN, 1 - _MARGIN)
+    return np.log(inside / (1 - inside))
 
 
 def _of_example(view: View, example: Rows) -> ConceptModel:
@@ -55,12 +71,12 @@ def _of_example(view: View, example: Rows) -> ConceptModel:
     return models.of_examples(view, view.features(example), np.ones(1, bool))
 
 
-def _candidates(view: View, model: ConceptModel, allowed: Mask, k: int) -> tuple[Rows, Vector, Vector]:
-    """Rows, their scores, and how many images each stands for: all of a small index, else the best and a sample."""
-    rows, size = np.flatnonzero(allowed), 2 * k + _SAMPLE
-    if walk.is_small(view, allowed, size + _BEST):
-        return rows, model.scores(rows), np.ones(len(rows))
-    best, scores = model.top(_BEST, allowed)
-    sample = np.setdiff1d(np.random.default_rng(len(model.judged)).choice(rows, size, replace=False), best)
-    counts = np.repeat([1, len(rows) / size], [len(best), len(sample)])
-    return np.concatenate([best, sample]), np.concatenate([scores, model.scores(sample)]), counts
+def _candidates(view: View, model: ConceptModel, allowed: Mask, k: int) -> Rows:
+    """All of a small index. Else the best images, where a rare concept's doubts lie, and a sample for a common one."""
+    rows, size = np.flatnonzero(allowed), 2 * k + _FRESH
+    if walk.is_small(view, allowed, size + _BEST + BACKGROUND):
+        return rows
+    standing = space.standing_sample(view)[:BACKGROUND]  # these have been embedded already
+    standing = standing[allowed[standing]]
+    fresh = np.random.default_rng(len(model.judged)).choice(rows, max(size, _SAMPLE - len(standing)), replace=False)
+    return np.unique(np.concatenate([model.top(_BEST, allowed)[0], standing, fresh]))

@@ -95,6 +95,14 @@ def region_candidates(view: View, region: Vector, k: int, allowed: Mask | None =
     return rows[live[rows]]
 
 
+def top_region_candidates(view: View, direction: Vector, k: int, allowed: Mask, breadth: int = 1) -> Rows:
+    """The allowed rows of about the k regions with the largest inner product with a direction, by the file alone."""
+    opened = search_files.opened(view, Kind.REGIONS)
+    if opened is None:
+        return NO_ROWS
+    return _checked(view, opened.cells.along(direction, k, opened.file.probes * breadth, allowed))
+
+
 def nearest_each(view: View, queries: Matrix, k: int) -> tuple[Rows, Matrix]:
     """The neighbours of (m, d) images; returns (m, k) rows and closeness, padded with -1 and minus infinity."""
     metric, opened, recent = view.header.encoder.metric, search_files.opened(view, Kind.GLOBAL), unfiled(view)

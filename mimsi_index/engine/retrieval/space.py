@@ -1,20 +1,19 @@
-"""The statistics of the collection that the last refresh froze, and the images as seen through them."""
+"""The space that the last refresh fitted and froze, and the sample of the collection that it stands for."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from mimsi_index.arrays import Mask, Matrix, Rows
 from mimsi_index.engine.snapshots.derived import ERASURES, REFRESHES, VECTORS, Dependency, derived
-from mimsi_index.engine.snapshots.row_cache import RowCache
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.learn.space import Space
+from mimsi_index.learn.auto.space import FEW, SAMPLE, Encodings, Space, regions_needed
 from mimsi_index.neighbors.graph import EXACT_LIMIT, SAMPLE_SEED
 
 NAME = "space"  # among the frozen values
-SAMPLE_SIZE = 4096
-_CACHE_BYTES = 160 << 20
 
 
 def _vectors_before_a_refresh(view: View, *_: object) -> int:
@@ -25,7 +24,15 @@ def _vectors_before_a_refresh(view: View, *_: object) -> int:
 SPACE: tuple[Dependency, ...] = REFRESHES, ERASURES, _vectors_before_a_refresh
 
 
-def sample(view: View, size: int = SAMPLE_SIZE, allowed: Mask | None = None) -> Rows:
+@dataclass(frozen=True)
+class Frozen:
+    """A packed space without words, and the rows of its sample."""
+
+    space: Space
+    rows: Rows
+
+
+def sample(view: View, size: int = SAMPLE, allowed: Mask | None = None) -> Rows:
     """Live rows, or those that a filter allows, in a random order.
 
     While the index is searched exactly, the order depends on the ids alone, not on how the images arrived.
@@ -37,22 +44,32 @@ def sample(view: View, size: int = SAMPLE_SIZE, allowed: Mask | None = None) -> 
     return rows[np.argsort(keys)[:size]]
 
 
-def fit(view: View) -> Space:
-    return Space.fit(view.features(sample(view)), view.header.encoder.metric)
+def fit(view: View) -> Frozen:
+    rows = sample(view)
+    few = view.features(rows[:FEW])
+    regions = Encodings.of(few, regions_needed(few.bags)).regions
+    encodings = Encodings(view.txn.vectors(rows), regions, view.txn.middle(rows))
+    return Frozen(Space.fit(encodings, None, view.header.encoder.metric).packed(), rows.astype(np.int32))
 
 
-@derived(depends_on=SPACE)
 def current(view: View) -> Space:
     """Needs an image in the index."""
-    return view.txn.frozen.get(Space, NAME) or fit(view)
+    return _unpacked(view).space
 
 
-def embedded(view: View, rows: Rows) -> Matrix:
-    """`Space.embed` of rows that have vectors."""
-    return _embedded(view).get(view, rows)
+def standing_sample(view: View) -> Rows:
+    """The live rows of the space's sample, in a random order. A new sample if most have gone, as in `bulk`."""
+    rows = _unpacked(view).rows
+    live = rows[view.live[rows]].astype(np.int64)
+    return live if 2 * len(live) > len(rows) else sample(view)
+
+
+def whitened(view: View, rows: Rows) -> dict[str, Matrix]:
+    """The "global" view of some rows and, if the index has one, the "middle" view. Reads no regions."""
+    return current(view).whitened(Encodings(view.txn.vectors(rows), None, view.txn.middle(rows)))
 
 
 @derived(depends_on=SPACE)
-def _embedded(view: View) -> RowCache:
-    space = current(view)
-    return RowCache(lambda view, rows: space.embed(view.features(rows)), space.width, _CACHE_BYTES, chunk=128)
+def _unpacked(view: View) -> Frozen:
+    frozen = view.txn.frozen.get(Frozen, NAME) or fit(view)
+    return replace(frozen, space=frozen.space.unpacked())

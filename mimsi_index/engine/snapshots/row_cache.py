@@ -3,37 +3,46 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mimsi_index.arrays import Matrix, Rows, chunks
+from mimsi_index.arrays import Rows, chunks
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.store import Change
+
+Columns = dict[str, NDArray[Any]]  # each has one entry a row
 
 _CHUNK = 256  # with their bags, so many images stay in the processor's cache
 
 
 class RowCache:
-    """`compute(view, rows)` gives `width` numbers a row. When `budget` bytes are spent, the cache starts again."""
+    """`compute(view, rows)` gives named arrays. When `budget` bytes are spent, the cache starts again."""
 
-    def __init__(self, compute: Callable[[View, Rows], Matrix], width: int, budget: int, chunk: int = _CHUNK) -> None:
-        self._compute, self._width, self._budget, self._chunk = compute, width, budget, chunk
+    def __init__(self, compute: Callable[[View, Rows], Columns], budget: int, chunk: int = _CHUNK) -> None:
+        self._compute, self._budget, self._chunk = compute, budget, chunk
         self._lock = threading.Lock()
         self._generation = 0  # of the last change of vectors that the cache has seen
-        self._places = np.zeros(0, np.int32)  # row -> its place in the slab, or 0
-        self._slab: Matrix = np.empty((0, width), np.float32)
-        self._filled = 1
+        self._places = np.zeros(0, np.int32)  # row -> its place in the slabs, or 0
+        self._slabs: Columns = {}
+        self._room = self._filled = 1
 
-    def get(self, view: View, rows: Rows) -> Matrix:
-        """The (len(rows), width) values of rows that have vectors."""
+    def get(self, view: View, rows: Rows, names: Collection[str] | None = None, *, keep: bool = True) -> Columns:
+        """All or some arrays of rows that have vectors. A scan that would only flush the cache does not `keep` them."""
         with self._lock:
-            if self._catch_up(view) and self._fill(view, rows):
-                return self._slab.take(self._places[rows], axis=0)
-        values = np.empty((len(rows), self._width), np.float32)
-        for part, target in zip(chunks(rows, self._chunk), chunks(values, self._chunk), strict=True):
-            target[:] = self._compute(view, part)
-        return values
+            places = self._places[rows] if self._catch_up(view) else np.zeros(len(rows), np.int32)
+            found = {name: slab.take(places, axis=0) for name, slab in self._slabs.items() if _is_in(name, names)}
+        missing = np.flatnonzero(places == 0)
+        for part in chunks(missing, self._chunk) if found or len(missing) else [missing]:
+            computed = self._compute(view, rows[part])
+            found = found or {name: _like(own, len(rows)) for name, own in computed.items() if _is_in(name, names)}
+            for name, column in found.items():
+                column[part] = computed[name]
+            if keep and len(part):
+                self._keep(view, rows[part], computed)
+        return found
 
     def _catch_up(self, view: View) -> bool:
         """Forget the rows that have changed. False for a snapshot older than the cache."""
@@ -50,18 +59,25 @@ class RowCache:
         self._generation = generation
         return True
 
-    def _fill(self, view: View, rows: Rows) -> bool:
-        """False if the rows would not fit even in an empty slab."""
-        room = min(self._budget // (4 * self._width), 2 * view.header.rows + 1)  # memory is only committed as it fills
-        if len(rows) >= room:
-            return False
-        missing = rows[self._places[rows] == 0]
-        if self._filled + len(missing) > len(self._slab):
-            self._places[:], self._filled, missing = 0, 1, rows
-            if len(self._slab) != room:
-                self._slab = np.empty((room, self._width), np.float32)
-        for part in chunks(np.unique(missing), self._chunk) if len(missing) else ():
-            end = self._filled + len(part)
-            self._slab[self._filled : end] = self._compute(view, part)
-            self._places[part], self._filled = np.arange(self._filled, end), end
-        return True
+    def _keep(self, view: View, rows: Rows, computed: Columns) -> None:
+        with self._lock:
+            if not self._catch_up(view):
+                return
+            if self._filled + len(rows) > self._room:
+                row_bytes = sum(column[:1].nbytes for column in computed.values())
+                room = max(min(self._budget // row_bytes, 2 * view.header.rows), len(rows)) + 1
+                self._places[:], self._filled = 0, 1
+                if room != self._room:  # memory is only committed as it fills
+                    self._room, self._slabs = room, {name: _like(own, room) for name, own in computed.items()}
+            end = self._filled + len(rows)
+            for name, slab in self._slabs.items():
+                slab[self._filled : end] = computed[name]
+            self._places[rows], self._filled = np.arange(self._filled, end), end
+
+
+def _is_in(name: str, names: Collection[str] | None) -> bool:
+    return names is None or name in names
+
+
+def _like(column: NDArray[Any], rows: int) -> NDArray[Any]:
+    return np.empty((rows, *column.shape[1:]), column.dtype)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mimsi_index.arrays import Matrix, Vector
+from mimsi_index.arrays import Matrix, Vector, unit
 from mimsi_index.learn.auto import mixing, ridge
 from mimsi_index.learn.auto.calibration import Calibration, Candidates
 from mimsi_index.learn.auto.names import Name, word_evidence
@@ -20,7 +21,7 @@ class Concept:
     """`evidence = offset + sum of gains[part] * part`, in deviations of the background.
 
     `held_out` is the (n,) evidence of each answer without it, and `background` the (b,) evidence of the background.
-    `regional` is the share of the mix that regions decide.
+    `regional` is the share of the mix that regions decide, and `means` each part's mean on the background.
     """
 
     parts: Parts
@@ -30,6 +31,7 @@ class Concept:
     background: Vector
     calibration: Calibration
     regional: float
+    means: dict[str, float]
 
     @classmethod
     def fit(
@@ -59,7 +61,17 @@ class Concept:
             evidence,
             candidates.calibration(weights),
             float(shares @ [mixing.TRAITS[part].get("region", 0) for part in scores.parts] / shares.sum()),
+            dict(zip(scores.parts, scores.means.tolist(), strict=True)),
         )
+
+    def bare(self) -> Concept:
+        """Without the support's views and the name's odds, which are large and can be computed again."""
+        name = self.parts.name and replace(self.parts.name, odds=self.parts.name.odds[:0].copy())
+        return replace(self, parts=replace(self.parts, name=name, support={}))
+
+    def supported(self, support: dict[str, Matrix]) -> Concept:
+        """A `bare` concept that can score again, given the views of its answers."""
+        return replace(self, parts=replace(self.parts, support=support))
 
     def evidence(self, images: Embedding, odds: Matrix | None, kernels: dict[str, Matrix] | None = None) -> Vector:
         """(m,) evidence of images with these `name_odds`. Costs O(n p + r q) an image."""
@@ -79,13 +91,39 @@ class Concept:
             evidence += self.gains["name_region"] * odds[:, 1:]
         return evidence
 
+    def kernel_weights(self) -> dict[str, Vector]:
+        """For each kernel, the (n,) evidence that a unit of likeness to each answer gives."""
+        found: dict[str, Vector] = {}
+        for part, (kernel, coefficients) in self.parts.coefficients.items():
+            found[kernel] = found.get(kernel, 0) + self.gains[part] * coefficients
+        return found
+
+    def direction(self) -> Vector:
+        """A direction of the "global" view along which the evidence of the answers tends to grow. Needs an answer."""
+        direction = np.sum(list(self.kernel_weights().values()), axis=0) @ self.parts.support["global"]
+        for part, (view, own) in self.parts.directions.items():
+            if view == "global":
+                direction = unit(direction) + unit(self.gains[part] * own)
+        return direction
+
+    def region_directions(self) -> list[Vector]:
+        """The mix of the probes, if there are any."""
+        probes = [self.gains[part] * probe for part, probe in self.parts.probes.items()]
+        return [np.sum(probes, axis=0)] if probes else []
+
+    def name_evidence(self, images: Embedding, odds: Matrix | None) -> Vector:
+        """(m,) evidence that the name gives, beyond what it gives the average image."""
+        parts = {} if self.parts.name is None or odds is None else self.parts.name.parts(images, odds)
+        shares = [self.gains[part] * (scores - self.means[part]) for part, scores in parts.items()]
+        return np.sum([np.zeros(len(images), np.float32), *shares], axis=0)
+
     def influences(self, images: Embedding, answers: Answers) -> Matrix:
         """(m, n) evidence that each answer gives each image. The name's parts and the offset are nobody's."""
         found = np.zeros((len(images), len(answers.relevant)), np.float32)
         yes = answers.relevant / np.float32(max(answers.relevant.sum(), 1))
         for part, (view, _) in self.parts.directions.items():
             found += self.gains[part] * (images.views[view] @ answers.images.views[view].T) * yes
-        kernels = ridge.kernels(images.views, self.parts.support)
+        kernels = ridge.kernels(images.views, answers.images.views)
         for part, (kernel, coefficients) in self.parts.coefficients.items():
             found += self.gains[part] * kernels[kernel] * coefficients
         if images.regions is not None and answers.images.regions is not None:
@@ -94,6 +132,21 @@ class Concept:
                 ours, theirs = (_best(regions, probe) for regions in (images.regions, answers.images.regions))
                 found += self.gains[part] * (ours @ theirs.T) * yes
         return found
+
+
+def evidence_of(concepts: Sequence[Concept], images: Embedding, odds: Matrix | None) -> Matrix:
+    """The (m, c) evidence of c concepts, given the (m, 1 + r, c) odds of their names.
+
+    Concepts that have the very same support share their kernels.
+    """
+    found = np.empty((len(images), len(concepts)), np.float32)
+    support, kernels = None, None
+    for column in sorted(range(len(concepts)), key=lambda column: id(concepts[column].parts.support)):
+        concept = concepts[column]
+        if concept.parts.support is not support and concept.parts.coefficients:
+            support, kernels = concept.parts.support, ridge.kernels(concept.parts.support, images.views)
+        found[:, column] = concept.evidence(images, None if odds is None else odds[..., column], kernels)
+    return found
 
 
 def _best(regions: Matrix, probe: Vector) -> Matrix:

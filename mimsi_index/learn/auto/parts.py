@@ -61,7 +61,7 @@ class Parts:
 
 def fit_parts(background: Background, name: Name | None, answers: Answers, gram: ridge.Gram | None = None) -> Parts:
     """Costs O(n^3 + n b p + b r q), less the first two given the `gram` of the same images."""
-    parts = Parts(name, answers.images.views)
+    parts = Parts(name, ridge.kernel_views(answers.images.views))
     if name is not None and answers.odds is not None:
         parts.held_out |= name.parts(answers.images, answers.odds)
     if answers.relevant.any():
@@ -73,6 +73,12 @@ def fit_parts(background: Background, name: Name | None, answers: Answers, gram:
     odds = None if name is None else name.odds
     parts.background = parts.scores(background.images, odds, None if gram is None else gram.to_background)
     return parts
+
+
+def ridge_targets(relevant: Mask) -> dict[str, Vector]:
+    """Two regressions a kernel: one that is 1 at the yeses and 0 at the noes, and one that is 0 and -1."""
+    yes = relevant.astype(np.float32)
+    return {"yes": yes, "no": yes - 1}
 
 
 def _add_likeness(parts: Parts, answers: Answers) -> None:
@@ -104,13 +110,7 @@ def _add_probes(parts: Parts, answers: Answers, background: Background) -> None:
 
 
 def _add_ridge(parts: Parts, answers: Answers, gram: ridge.Gram) -> None:
-    """Two regressions a kernel: one that is 1 at the yeses and 0 at the noes, and one that is 0 and -1."""
-    yes = answers.relevant.astype(np.float32)
-    targets = {}
-    if yes.any():
-        targets["yes"] = yes
-    if not yes.all():
-        targets["no"] = yes - 1
+    targets = {kind: own for kind, own in ridge_targets(answers.relevant).items() if own.any()}
     for kernel, inverse in gram.inverses.items():
         for target, coefficients, held_out in zip(
             targets, *ridge.solved(inverse, np.stack(list(targets.values()))), strict=True

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mimsi_index.arrays import Matrix, Rows, Vector, unit
+from mimsi_index.arrays import Bags, Features, Matrix, Metric, Rows, Vector, unit
 from mimsi_index.learn.auto.spectral import extended, spectral_embedding
 from mimsi_index.learn.auto.whitening import TINY, Projection, nearest, neighbor_whitening, partial_whitening
 
@@ -18,18 +18,32 @@ BACKGROUND = 2048
 _COMPONENTS, _MIDDLE_COMPONENTS, _REGION_COMPONENTS = 192, 192, 160
 _WORD_SPREAD = 0.77  # the deviation of one vector's logits over the vocabulary; a temperature of 45 for SigLIP 2
 _LINKS = 8
+_MOST_REGIONS = 64
+FEW = 512  # the first images of the sample, from which the statistics of regions and words come
 
 
 @dataclass(frozen=True)
 class Encodings:
     """(n, d) unit global vectors, (n, r, d) unit regions and the (n, e) middle layer. A short bag repeats a region.
 
-    Every image of an index has the same parts.
+    Every image of an index has the same parts, but a row of zeros stands for a missing middle layer. Under another
+    metric than the cosine, vectors and regions have any length.
     """
 
     vectors: Matrix
     regions: Matrix | None = None
     middle: Matrix | None = None
+
+    @classmethod
+    def of(cls, features: Features, regions: int) -> Encodings:
+        """With so many regions an image: those of `region_places`."""
+        if (bags := features.bags) is None:
+            return cls(features.vectors, None, features.middle)
+        if (bags.sizes == regions).all():
+            chosen = bags.regions.reshape(len(bags), regions, bags.regions.shape[1])
+        else:
+            chosen = bags.regions[bags.offsets[:-1, None] + region_places(bags, regions)]
+        return cls(features.vectors, chosen, features.middle)
 
     def take(self, rows: Rows | slice) -> Encodings:
         regions, middle = (None if part is None else part[rows] for part in (self.regions, self.middle))
@@ -41,6 +55,8 @@ class Encodings:
         if self.regions is None:
             return whole
         n, r, d = self.regions.shape
+        if d != texts.shape[1]:  # such regions say nothing about words
+            return whole.repeat(1 + r, axis=1)
         return np.hstack([whole, (self.regions.reshape(-1, d) @ texts.T).reshape(n, r, len(texts))])
 
 
@@ -91,11 +107,14 @@ class Vocabulary:
 class Space:
     """`sample` holds the whitened views of the m sampled images, and `graphs` their spectral coordinates.
 
-    `variety` is about 1 where whole images differ almost as much as their regions do (scenes), about -1 in a narrow
-    domain (plankton), and 0 with neither regions nor text.
+    An embedded image has `regions` regions, or none. `variety` is about 1 where whole images differ almost as much as
+    their regions do (scenes), about -1 in a narrow domain (plankton), and 0 with neither regions nor text.
     """
 
-    whitenings: dict[str, Projection]
+    metric: Metric
+    regions: int
+    whitening: Projection
+    middle_whitening: Projection | None
     region_whitening: Projection | None
     bag_center: Vector | None
     variety: float
@@ -104,46 +123,87 @@ class Space:
     graphs: dict[str, Matrix]
 
     @classmethod
-    def fit(cls, sample: Encodings, words: Matrix | None) -> Space:
-        """From 1 to `SAMPLE` images in random order, and the vocabulary's texts. Costs O(m^2 p + m d^2 + d^3)."""
-        whitenings = {"global": neighbor_whitening(sample.vectors, 1.0, _COMPONENTS)}
-        if sample.middle is not None:
-            deviation = sample.middle.std(0)
-            scale = 1 / (deviation + deviation.mean() / len(sample.middle) + np.float32(1e-6))
-            whitenings["middle"] = neighbor_whitening(sample.middle, scale, _MIDDLE_COMPONENTS)
-        few = sample.take(slice(512))
-        regions, bag_center, variety = None, None, 0.0
+    def fit(cls, sample: Encodings, words: Matrix | None, metric: Metric = "cosine") -> Space:
+        """From 1 to `SAMPLE` images in random order, and the vocabulary's texts. Costs O(m^2 p + m d^2 + d^3).
+
+        Only the first `FEW` need their regions.
+        """
+        lifted, few = metric != "cosine", sample.take(slice(FEW))
+        whitening = Projection.fit(sample.vectors, lambda own: neighbor_whitening(own, 1.0, _COMPONENTS), lifted=lifted)
+        space = cls(metric, 0, whitening, _middle_whitening(sample.middle), None, None, 0.0, None, {}, {})
         if few.regions is not None:
-            regions = partial_whitening(few.regions.reshape(-1, few.regions.shape[2]), _REGION_COMPONENTS)
-            bag_center = regions(few.regions).mean((0, 1))
-            share = few.vectors.var(0).sum() / (few.regions.var((0, 1)).sum() + TINY)
-            variety = float(np.clip(5 * (share - 0.6), -1.2, 1))
-        vocabulary = None if words is None else Vocabulary.fit(few, words)
-        if regions is None and vocabulary is not None:
-            # Without regions: how much a word's odds differ between images, against between words.
-            variety = float(np.clip(7 * (vocabulary.deviation.mean() / _WORD_SPREAD - 0.62), -1.2, 1))
-        space = cls(whitenings, regions, bag_center, variety, vocabulary, {}, {})
-        views = space._whitened(sample)
+            flat = few.regions.reshape(-1, few.regions.shape[2])
+            regions = Projection.fit(flat, lambda own: partial_whitening(own, _REGION_COMPONENTS), lifted=lifted)
+            share = few.vectors.var(0, np.float64).sum() / (flat.var(0, np.float64).sum() + TINY)
+            space = replace(
+                space,
+                regions=few.regions.shape[1],
+                region_whitening=regions,
+                bag_center=regions(flat).mean(0),
+                variety=float(np.clip(5 * (share - 0.6), -1.2, 1)),
+            )
+        views = space.whitened(sample)
         graphs = {name: spectral_embedding(cosines) for name, cosines in _cosines(views, views).items()}
-        return replace(space, sample=views, graphs=graphs)
+        space = replace(space, sample=views, graphs=graphs)
+        return space if words is None else space.reading(Vocabulary.fit(space.directions(few), words))
+
+    def reading(self, vocabulary: Vocabulary) -> Space:
+        """The same space, in which images also get their "words" view and names can be read."""
+        # Without regions: how much a word's odds differ between images, against between words.
+        variety = float(np.clip(7 * (vocabulary.deviation.mean() / _WORD_SPREAD - 0.62), -1.2, 1))
+        return replace(self, vocabulary=vocabulary, variety=self.variety if self.regions else variety)
 
     def embed(self, images: Encodings) -> Embedding:
         """Costs O(m p + r d (q + v)) an image. Give it a few hundred at a time."""
-        views = self._whitened(images)
+        views = self.whitened(images)
         views |= {name: extended(self.graphs[name], cosines) for name, cosines in _cosines(views, self.sample).items()}
+        if "middle" in views:
+            views["middle_graph"] *= views["middle"].any(1, keepdims=True)
         regions = normalisers = None
         if self.region_whitening is not None and images.regions is not None:
             regions = self.region_whitening(images.regions)
             views["bag"] = unit(regions.mean(1) - self.bag_center)
         if self.vocabulary is not None:
-            views["words"], normalisers = self.vocabulary(images)
+            views["words"], normalisers = self.vocabulary(self.directions(images))
         return Embedding(views, regions, normalisers)
 
-    def _whitened(self, images: Encodings) -> dict[str, Matrix]:
-        views = {"global": self.whitenings["global"](images.vectors)}
-        if "middle" in self.whitenings and images.middle is not None:
-            views["middle"] = self.whitenings["middle"](images.middle)
+    @property
+    def embedding_bytes(self) -> int:
+        """About the size of one embedded image."""
+        views = sum(own.shape[1] for own in (*self.sample.values(), *self.graphs.values()))
+        regions = 0 if self.bag_center is None else (1 + self.regions) * len(self.bag_center)
+        return 4 * (views + regions + (0 if self.vocabulary is None else len(self.vocabulary.texts)))
+
+    def name_odds(self, images: Encodings, normalisers: Matrix | None, texts: Matrix) -> Matrix:
+        """(n, 1 + r, t) log odds of t names against the vocabulary, given the normalisers of the images' embedding."""
+        assert self.vocabulary is not None and normalisers is not None
+        return self.directions(images).products(texts) * np.float32(self.vocabulary.temperature) - normalisers[..., None]
+
+    def whitened(self, images: Encodings) -> dict[str, Matrix]:
+        """The "global" and "middle" views alone, which need no regions. Costs O(d p) an image."""
+        views = {"global": self.whitening(images.vectors)}
+        if (whitening := self.middle_whitening) is not None:
+            missing = np.zeros((len(images.vectors), len(whitening.center)), np.float32)
+            middle = missing if images.middle is None else images.middle
+            views["middle"] = whitening(middle) * middle.any(1, keepdims=True)
         return views
+
+    def directions(self, images: Encodings) -> Encodings:
+        """With unit vectors and regions, as texts are compared with them."""
+        if self.metric == "cosine":
+            return images
+        return Encodings(unit(images.vectors), None if images.regions is None else unit(images.regions))
+
+    def packed(self) -> Space:
+        """With a byte for each number of the sample, to be stored. Only `unpacked` can use it."""
+        sample = {name: _as_bytes(view, np.abs(view).max(1, keepdims=True)) for name, view in self.sample.items()}
+        graphs = {name: _as_bytes(graph, np.abs(graph).max()) for name, graph in self.graphs.items()}
+        return replace(self, sample=sample, graphs=graphs)
+
+    def unpacked(self) -> Space:
+        """Needs no scales: the sample's rows have length 1, and a graph's coordinates only give directions."""
+        sample = {name: unit(view.astype(np.float32)) for name, view in self.sample.items()}
+        return replace(self, sample=sample, graphs={name: own.astype(np.float32) for name, own in self.graphs.items()})
 
 
 @dataclass(frozen=True)
@@ -167,6 +227,36 @@ class Background:
             ratio = _clustering(_neighbors(images.views["middle"])) / _clustering(neighbors)
             look = float(np.clip(3 * np.log(ratio) + 0.6, -2, 1))
         return cls(images, neighbors, look, space.variety)
+
+
+def regions_needed(bags: Bags | None) -> int:
+    """How many regions an image gets in a space that is fitted on these bags."""
+    return 0 if bags is None else min(int(bags.sizes.max()), _MOST_REGIONS)
+
+
+def region_places(bags: Bags, count: int) -> Rows:
+    """(n, count) places in each bag. A short bag repeats its regions, and a long one gives the most distinct."""
+    places = np.arange(count) % bags.sizes[:, None]
+    for image in np.flatnonzero(bags.sizes > count).tolist():
+        regions = bags[image].astype(np.float64)
+        distances = ((regions - regions[0]) ** 2).sum(1)
+        for slot in range(1, count):
+            places[image, slot] = farthest = distances.argmax()
+            distances = np.minimum(distances, ((regions - regions[farthest]) ** 2).sum(1))
+    return places
+
+
+def _middle_whitening(middle: Matrix | None) -> Projection | None:
+    """None unless most images have a middle layer."""
+    if middle is None or (present := middle.any(1)).mean() <= 0.5:
+        return None
+    deviation = middle[present].std(0, np.float64).astype(np.float32)
+    scale = 1 / (deviation + deviation.mean() / present.sum() + np.float32(1e-6))
+    return neighbor_whitening(middle[present], scale, _MIDDLE_COMPONENTS)
+
+
+def _as_bytes(values: Matrix, largest: Matrix) -> Matrix:
+    return np.rint(127 * values / np.maximum(largest, TINY)).astype(np.int8)
 
 
 def _neighbors(points: Matrix) -> Rows:

@@ -6,9 +6,8 @@ Products of its rows are the normalised diffusion kernel `(I - a S)^-2`, in the 
 from __future__ import annotations
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from mimsi_index.arrays import Matrix, unit
+from mimsi_index.arrays import Matrix, Rows, unit
 from mimsi_index.learn.auto.whitening import TINY, nearest
 
 _NEIGHBORS = 20
@@ -20,7 +19,10 @@ _MODES = 192
 
 def spectral_embedding(cosines: Matrix) -> Matrix:
     """(m, q) coordinates of a sample from its (m, m) cosines. Costs O(m^2 + m q^2)."""
-    links = _links(cosines)
+    from scipy.sparse import csr_array
+
+    columns, weights = _links(cosines)
+    links = csr_array((weights.ravel(), columns.ravel(), np.arange(len(columns) + 1) * columns.shape[1]), cosines.shape)
     graph = np.float32(_ONE_WAY_SHARE / 2) * (links + links.T) + links.multiply(links.T).sqrt()
     root = np.sqrt(graph.sum(axis=1))[:, None]
     walk = csr_array(graph.multiply(1 / root).multiply(1 / root.T))
@@ -40,15 +42,18 @@ def extended(coordinates: Matrix, cosines: Matrix) -> Matrix:
 
     Members of the sample go through this too. It smooths them by one more step, which helps.
     """
-    return unit(_links(cosines) @ coordinates)
+    columns, weights = _links(cosines)
+    return unit((weights[:, None] @ coordinates.take(columns, axis=0))[:, 0])
 
 
-def _links(cosines: Matrix) -> csr_array:
-    """Rows that sum to 1. The nearest counts as the second does, so a member of the sample is like any image."""
-    n, m = cosines.shape
+def _links(cosines: Matrix) -> tuple[Rows, Matrix]:
+    """Each row's nearest columns, and weights that sum to 1.
+
+    The nearest counts as the second does, so a member of the sample is like any image.
+    """
+    m = cosines.shape[1]
     columns, values = nearest(cosines, min(_NEIGHBORS, max(m // 8, 2)) + 1)
     k = columns.shape[1]
     gaps = np.maximum(values[:, [min(1, k - 1)]] - values, 0)
     weights = np.exp(-_SHARPNESS * gaps / (gaps[:, -1:] + TINY))
-    weights /= weights.sum(1, keepdims=True)
-    return csr_array((weights.ravel(), columns.ravel(), np.arange(n + 1) * k), shape=(n, m))
+    return columns, weights / weights.sum(1, keepdims=True)

@@ -5,11 +5,13 @@ Neighbours mostly share a class, so this shrinks what varies within one.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Rows, Vector, unit
+from mimsi_index.pca import principal_axes
 
 TINY = np.float32(1e-12)
 _NEIGHBORS = 5
@@ -18,15 +20,47 @@ _FEW = 100  # a sample of this size is shrunk twice as much
 
 
 @dataclass(frozen=True)
+class Lift:
+    """Puts vectors whose length matters on a sphere of one more dimension, where directions alone tell them apart."""
+
+    origin: Vector
+    radius: float
+
+    @classmethod
+    def fit(cls, vectors: Matrix) -> Lift:
+        origin = np.median(vectors, axis=0)
+        distances = np.linalg.norm(vectors.astype(np.float64) - origin, axis=1)
+        return cls(origin, float(np.median(distances[distances > 0])) if distances.any() else 1.0)
+
+    def __call__(self, vectors: Matrix) -> Matrix:
+        """Unit (n, d + 1) rows of (n, d) vectors."""
+        offsets = (vectors.astype(np.float64) - self.origin) / self.radius
+        return unit(np.column_stack([offsets, np.ones(len(vectors))])).astype(np.float32)
+
+
+@dataclass(frozen=True)
 class Projection:
-    """A (d,) centre and (d, p) axes."""
+    """A (d,) centre and (d, p) axes. With a `lift`, which comes first, both have d + 1 rows."""
 
     center: Vector
     axes: Matrix
+    lift: Lift | None = None
+
+    @classmethod
+    def fit(cls, vectors: Matrix, whitening: Callable[[Matrix], Projection], *, lifted: bool) -> Projection:
+        if not lifted:
+            return whitening(vectors)
+        lift = Lift.fit(vectors)
+        return replace(whitening(lift(vectors)), lift=lift)
+
+    def pulled_back(self, direction: Vector) -> Vector:
+        """The (d,) direction along which a vector's product with a (p,) direction grows."""
+        return (self.axes @ direction)[: len(self.center) - (self.lift is not None)]
 
     def __call__(self, vectors: Matrix) -> Matrix:
         """Unit (..., p) rows of (..., d) vectors. Costs O(d p) a vector."""
-        flat = (vectors.reshape(-1, len(self.center)) - self.center) @ self.axes
+        flat = vectors.reshape(-1, vectors.shape[-1])
+        flat = ((flat if self.lift is None else self.lift(flat)) - self.center) @ self.axes
         return unit(flat).reshape(*vectors.shape[:-1], self.axes.shape[1])
 
 
@@ -69,5 +103,10 @@ def _center(vectors: Matrix) -> Vector:
 
 
 def _principal(rows: Matrix, count: int) -> tuple[Vector, Matrix]:
-    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
-    return np.maximum(variances[::-1][:count], 0), axes[:, ::-1][:, :count]
+    """Few rows span few axes. Arbitrary ones are added, so that an image unlike them all stays unlike them."""
+    axes, variances = principal_axes(rows, count)
+    missing = min(count, rows.shape[1]) - len(variances)
+    if missing:
+        others = np.random.RandomState(0).standard_normal((len(axes), missing)).astype(np.float32)
+        axes = np.linalg.qr(np.hstack([axes, others]))[0]
+    return np.pad(variances, (0, missing)), axes

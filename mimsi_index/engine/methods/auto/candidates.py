@@ -1,25 +1,23 @@
-"""Finding the unjudged images of highest value without scoring a large index whole.
+"""Finding the unjudged images with the most evidence without scoring a large index whole.
 
 With few answers the top candidates are found anew each round. With many, scoring an image is dear and the best ones
-lie in many places, so one broad search fills a *pool*, whose values then follow each revision of the model.
+lie in many places, so one broad search fills a *pool*, whose evidence then follows each revision of the model.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Rows, Vector, positions_in
+from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector, positions_in, unit
 from mimsi_index.engine.catalog import hits
-from mimsi_index.engine.methods.auto import fitting, values
-from mimsi_index.engine.methods.auto.training import TrainingSet
-from mimsi_index.engine.methods.auto.values import Scorer
-from mimsi_index.engine.retrieval import nearby, space, walk
+from mimsi_index.engine.methods.auto import fitting
+from mimsi_index.engine.methods.auto.scoring import Scorer, State
+from mimsi_index.engine.retrieval import nearby, walk
 from mimsi_index.engine.snapshots.derived import Earlier
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.learn.evidence import direction_from_afar
-from mimsi_index.learn.kernel import kernel
+from mimsi_index.learn.auto import ridge
 from mimsi_index.neighbors import exact
 
 COUNT = 32
@@ -27,47 +25,33 @@ _POOL = 1024
 _MOST_ARRIVALS = 256
 _SEEDS_A_HIT = 4
 _GUIDES = 48
-_WEAK = 0.35  # the value below which an image is more likely irrelevant than not
 _MOST_WIDENED = 128
 _BREADTH = 4
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Unjudged rows, best first, and their values under the `weights` of a training set.
+    """Unjudged rows, best first, and their evidence under a `state`. `regions` decide the first few, if any do.
 
-    A pool has a `floor`: the value below which its search stopped. `fitted_at` names the model's last full fit.
+    A pool has a `floor`: the evidence below which its search stopped.
     """
 
     rows: Rows
-    values: Vector
+    evidence: Vector
+    regions: Rows
     floor: float | None
-    training_set: TrainingSet
-    weights: Vector
-    fitted_at: int
+    state: State
 
     def above_floor(self) -> tuple[Rows, Vector]:
-        kept = slice(None) if self.floor is None else self.values >= self.floor
-        return self.rows[kept], self.values[kept]
+        kept = slice(None) if self.floor is None else self.evidence >= self.floor
+        return self.rows[kept], self.evidence[kept]
 
 
-def find(scorer: Scorer, fitted_at: int = 0, earlier: Earlier[Candidates] | None = None) -> Candidates:
+def find(scorer: Scorer, earlier: Earlier[Candidates] | None = None) -> Candidates:
     """The top candidates of this snapshot, starting from those of an earlier one if there are any."""
-    view, hints = scorer.view, None
-    arrived = None if earlier is None else view.changed_vectors(earlier.generation)
-    if earlier is not None and arrived is not None:
-        old = earlier.value
-        answered = fitting.changes(old.training_set, scorer.training_set)
-        newcomers = np.setdiff1d(np.concatenate([_around_answers(scorer, answered), answered]), old.rows)
-        is_revised = old.floor is not None and old.fitted_at == fitted_at and len(arrived) <= _POOL
-        if is_revised and (pool := _refilled(scorer, old, np.union1d(newcomers, arrived))):
-            return pool
-        if len(answered) <= COUNT:
-            hints = np.concatenate([old.rows, newcomers, arrived[-_MOST_ARRIVALS:]])
-    is_pool = len(scorer.training_set.rows) >= fitting.REFITTED_BELOW and not is_small(view, _POOL, None)
-    rows, found = best(scorer, _POOL) if is_pool else best(scorer, COUNT, None, hints)
-    floor = float(found[-1]) if len(rows) == _POOL else None
-    return Candidates(rows, found, floor, scorer.training_set, scorer.model.weights, fitted_at)
+    rows, evidence, floor = _found(scorer, earlier)
+    regions = scorer.best_regions(rows[:COUNT]) if scorer.has_regions else NO_ROWS
+    return Candidates(rows, evidence, regions, floor, scorer.state)
 
 
 def is_small(view: View, count: int, allowed: Mask | None) -> bool:
@@ -76,68 +60,108 @@ def is_small(view: View, count: int, allowed: Mask | None) -> bool:
 
 
 def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | None = None) -> tuple[Rows, Vector]:
-    """About the `count` best allowed, unjudged rows, best first, and their values; exactly those if `is_small`.
+    """About the `count` best allowed, unjudged rows, best first, and their evidence; exactly those if `is_small`.
 
-    Walks the graph from the rows along the model's direction and from `hints`, which default to the neighbours of yes
-    answers. If the best rows are weak, it starts again from further afield.
+    Walks the graph from the rows that the search files propose and from `hints`, which default to the neighbours of
+    yes answers. If the best rows are below the threshold, it starts again from further afield.
     """
     view, taught = scorer.view, scorer.training_set
     wanted = hits.without(view, allowed, taught.rows)
-    if is_small(view, count, allowed):
-        return _best_of(scorer, np.flatnonzero(wanted), count)
-    seeds = [nearby.top_candidates(view, scorer.model.direction, _SEEDS_A_HIT * count, wanted)]
-    seeds.append(_around_answers(scorer, taught.rows, max(_GUIDES, count // 2)) if hints is None else hints)
-    if taught.focus is not None and taught.focus.share:
-        seeds.append(nearby.region_candidates(view, taught.focus.region, _SEEDS_A_HIT * count, wanted))
-    rows, found = _walked(scorer, np.concatenate(seeds), count, wanted)
-    if count > _MOST_WIDENED or not len(taught.rows) or found[: count // 2].min(initial=1) >= _WEAK:
-        return rows, found
-    # What lies near the answers is used up, and the best of the rest may be anywhere.
-    seeds = [rows, _around_answers(scorer, taught.rows)]
-    for direction in direction_from_afar(space.current(view), scorer.compact, scorer.support), scorer.model.direction:
-        seeds.append(nearby.top_candidates(view, direction, _SEEDS_A_HIT * count, wanted, _BREADTH))
-    return _walked(scorer, np.concatenate(seeds), count, wanted)
+    if is_small(view, count, allowed) or scorer.state.concept is None:
+        rows = np.flatnonzero(wanted)
+        evidence = scorer.evidence(rows)
+        order = exact.best(evidence, count)
+        return rows[order], evidence[order]
+    if hints is None:
+        hints = _around_answers(scorer, taught.rows, max(_GUIDES, count // 2))
+    seeds = [hints, scorer.state.leaders, *_proposals(scorer, _SEEDS_A_HIT * count, wanted, 1)]
+    rows, evidence = walk.best(view, np.concatenate(seeds), scorer.evidence, wanted, count)
+    is_weak = evidence[: count // 2].min(initial=np.inf) < scorer.state.calibration.threshold
+    if is_weak and count <= _MOST_WIDENED and len(taught.rows):
+        # What lies near the answers is used up, and the best of the rest may be anywhere.
+        seeds = [rows[:count], _around_answers(scorer, taught.rows)]
+        seeds += _proposals(scorer, _SEEDS_A_HIT * count, wanted, _BREADTH)
+        rows, evidence = walk.best(view, np.concatenate(seeds), scorer.evidence, wanted, count)
+    return rows[:count], evidence[:count]
 
 
-def _walked(scorer: Scorer, seeds: Rows, count: int, wanted: Mask) -> tuple[Rows, Vector]:
-    """Walks by evidence alone. Where a value reads the graph too, the best rows are then valued in full."""
-    beam = 2 * count if scorer.model.strength else count
-    rows, found = walk.best(scorer.view, seeds, lambda rows: values.evidence_at([scorer], rows)[:, 0], wanted, beam)
-    return _best_of(scorer, np.sort(rows[:beam]), count) if scorer.model.strength else (rows[:count], found[:count])
+def direction(scorer: Scorer) -> Vector | None:
+    """A unit direction of global vectors along which the evidence tends to grow."""
+    parts = [unit(own) for own in (_taught_direction(scorer), scorer.state.text) if own is not None]
+    return unit(np.sum(parts, axis=0)) if parts else None
 
 
-def _best_of(scorer: Scorer, rows: Rows, count: int) -> tuple[Rows, Vector]:
-    found = values.of_rows([scorer], rows)[:, 0]
-    order = exact.best(found, count)
-    return rows[order], found[order]
+def _found(scorer: Scorer, earlier: Earlier[Candidates] | None) -> tuple[Rows, Vector, float | None]:
+    view, hints = scorer.view, None
+    arrived = None if earlier is None else view.changed_vectors(earlier.generation)
+    if earlier is not None and arrived is not None:
+        old = earlier.value
+        answered = scorer.training_set.changes(old.state.training_set)
+        newcomers = np.setdiff1d(np.concatenate([_around_answers(scorer, answered), answered]), old.rows)
+        is_revised = old.floor is not None and old.state.fitted_at == scorer.state.fitted_at and len(arrived) <= _POOL
+        if is_revised and (pool := _refilled(scorer, old, np.union1d(newcomers, arrived))):
+            return *pool, old.floor
+        if len(answered) <= COUNT:
+            hints = np.concatenate([old.rows[: 4 * COUNT], newcomers, arrived[-_MOST_ARRIVALS:]])
+    is_pool = len(scorer.training_set.rows) >= fitting.REFITTED_BELOW and view.header.count > 2 * _POOL
+    rows, evidence = best(scorer, _POOL) if is_pool else best(scorer, COUNT, None, hints)
+    return rows, evidence, float(evidence[-1]) if len(rows) == _POOL else None
+
+
+def _proposals(scorer: Scorer, count: int, wanted: Mask, breadth: int) -> list[Rows]:
+    """Rows from the search files: by the answers and by the name, for whole images and for regions."""
+    view, concept, own = scorer.view, scorer.state.concept, scorer.embedder.space
+    assert concept is not None
+    directions = [own for own in (_taught_direction(scorer), scorer.state.text) if own is not None]
+    found = [nearby.top_candidates(view, direction, count, wanted, breadth) for direction in directions]
+    if own.region_whitening is not None:
+        probes = [own.region_whitening.pulled_back(probe) for probe in concept.region_directions()]
+        if scorer.state.text is not None and len(scorer.state.text) == view.header.encoder.region_dimension:
+            probes.append(scorer.state.text)
+        found += [nearby.top_region_candidates(view, probe, count, wanted, breadth) for probe in probes]
+    return found
+
+
+def _taught_direction(scorer: Scorer) -> Vector | None:
+    concept = scorer.state.concept
+    if concept is None or not concept.parts.coefficients:
+        return None
+    return scorer.embedder.space.whitening.pulled_back(concept.supported(scorer.support).direction())
 
 
 def _around_answers(scorer: Scorer, among: Rows, count: int = _GUIDES) -> Rows:
-    """The neighbours of yes answers among some rows: the lightest, where evidence peaks, and the weightiest."""
-    taught = scorer.training_set
-    places, judged = positions_in(taught.rows, among)
-    places = places[judged][taught.relevant[places[judged]]]
-    order = places[np.argsort(scorer.model.weights[places])]
-    guides = taught.rows[np.union1d(order[:count], order[-_GUIDES:])]
-    return values.links_of(scorer.view, guides).neighbors.ravel()
+    """The neighbours of yes answers among some rows: the most typical, where evidence peaks, and the least."""
+    state, taught = scorer.state, scorer.training_set
+    if state.concept is None or not len(state.support):
+        return NO_ROWS
+    places = np.flatnonzero(positions_in(among, state.support)[1] & taught.says(state.support))
+    order = places[np.argsort(-state.concept.held_out[places])]
+    around = scorer.view.links(state.support[np.union1d(order[:count], order[-_GUIDES:])]).neighbors
+    return around[around >= 0]
 
 
-def _refilled(scorer: Scorer, pool: Candidates, fresh: Rows) -> Candidates | None:
-    """A pool under the revised weights, with some rows, ascending, scored anew. None once few are above its floor."""
+def _refilled(scorer: Scorer, pool: Candidates, fresh: Rows) -> tuple[Rows, Vector] | None:
+    """A pool under the revised model, with some rows, ascending, scored anew. None once few are above its floor."""
     view, judged = scorer.view, scorer.training_set.rows
     kept = ~positions_in(fresh, pool.rows)[1] & ~positions_in(judged, pool.rows)[1]
     fresh = fresh[view.live[fresh] & ~positions_in(judged, fresh)[1]]
-    support = np.union1d(pool.training_set.rows, judged)
-    steps = np.zeros(len(support), np.float32)
-    steps[np.searchsorted(support, judged)] = scorer.model.weights
-    steps[np.searchsorted(support, pool.training_set.rows)] -= pool.weights
-    images, moved = space.embedded(view, pool.rows[kept]), space.embedded(view, support[steps != 0])
-    shifted = pool.values[kept] + kernel(space.current(view), images, moved) @ steps[steps != 0]
     rows = np.concatenate([pool.rows[kept], fresh])
-    found = np.concatenate([shifted, values.evidence_at([scorer], fresh)[:, 0]])
-    order = exact.best(found, _POOL)
-    if len(order) < COUNT or found[order[COUNT - 1]] < pool.floor:
+    shifted = pool.evidence[kept] + _shift(scorer, pool.state, pool.rows[kept])
+    evidence = np.concatenate([shifted, scorer.evidence(fresh)])
+    order = exact.best(evidence, _POOL)
+    if len(order) < COUNT or evidence[order[COUNT - 1]] < pool.floor:
         return None
-    return replace(
-        pool, rows=rows[order], values=found[order], training_set=scorer.training_set, weights=scorer.model.weights
-    )
+    return rows[order], evidence[order]
+
+
+def _shift(scorer: Scorer, old: State, rows: Rows) -> Vector:
+    """What the revisions since an earlier state add to the evidence of some rows."""
+    new = scorer.state
+    assert new.concept is not None and old.concept is not None
+    support, before, after = np.union1d(old.support, new.support), old.concept.kernel_weights(), new.concept.kernel_weights()
+    steps = np.zeros((len(after), len(support)), np.float32)
+    steps[:, np.searchsorted(support, new.support)] = list(after.values())
+    steps[:, np.searchsorted(support, old.support)] -= np.array(list(before.values()))
+    moved = steps.any(0)
+    kernels = ridge.kernels(scorer.embedder.views(support[moved]), scorer.embedder.views(rows))
+    return np.sum([step[moved] @ kernels[name] for name, step in zip(after, steps, strict=True)], axis=0)

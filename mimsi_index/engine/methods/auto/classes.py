@@ -1,92 +1,145 @@
-"""The default model of a cluster set: one embedding of the collection for all sets, and a classifier for each."""
+"""The default model of a cluster set. It lives in the same space as the concepts."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Matrix, Rows, Vector, positions_in
+from mimsi_index.arrays import Features, Mask, Matrix, Rows, Vector, chunks
 from mimsi_index.engine.judgments import votes
+from mimsi_index.engine.methods import texts
+from mimsi_index.engine.methods.auto.embedding import CHUNK, Embedder, backdrop_generation
 from mimsi_index.engine.methods.protocol import ClassModel
-from mimsi_index.engine.methods.sample import SAMPLE, SIZE, sample
+from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.derived import SUBJECT, VECTORS, derived
-from mimsi_index.engine.snapshots.row_cache import RowCache
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.learn import classifier
-from mimsi_index.learn.classifier import Classifier
-from mimsi_index.learn.spectral_embedding import SpectralEmbedding
+from mimsi_index.learn.auto import questions, weights
+from mimsi_index.learn.auto.classes import Basis, Classes, joined
+from mimsi_index.learn.auto.names import word_evidence
+from mimsi_index.learn.auto.space import Embedding
 from mimsi_index.store import Subject
 
-_CACHE_BYTES = 48 << 20
-
-
-class ClassifierModel(ClassModel):
-    def __init__(self, view: View, cluster_set: Subject) -> None:
-        super().__init__(view, cluster_set)
-        self._classifier = _classifier(view, cluster_set)
-
-    def scores(self, rows: Rows) -> Matrix:
-        return self._classifier.scores(_points(self.view).get(self.view, rows))
-
-    def outside_scores(self, images: Features) -> Matrix:
-        return self._classifier.scores(_embedding(self.view).embedding.embed(images.vectors))
-
-    def scores_without(self, rows: Rows) -> Matrix:
-        others = self.binding.take(~np.isin(self.binding.rows, rows))
-        return _fitted(self.view, others).scores(_points(self.view).get(self.view, rows))
-
-    def doubts(self, scores: Matrix, memberships: Matrix, column: int) -> Vector:
-        return -classifier.margins(memberships)
-
-    def questions(self, rows: Rows, doubts: Vector, k: int) -> Rows:
-        if not k < len(rows) <= SIZE // 4:
-            return super().questions(rows, doubts, k)
-        return classifier.varied(_points(self.view).get(self.view, rows), -doubts, k)
+MOST_SUPPORT = 2048
+_MOST_VARIED = 1024
+_LEAST_CHANCE = np.float32(1e-30)
 
 
 @dataclass(frozen=True)
-class SampleEmbedding:
-    """The embedding of the vectors that `rows` had in `generation`."""
+class ClassState:
+    """A model of the classes that are `open`, without the points of its `support`. None if no class is."""
 
+    open: Mask
+    support: Rows
+    names: Matrix | None  # of the open classes
+    classes: Classes | None
     generation: int
-    rows: Rows
-    embedding: SpectralEmbedding
 
 
-@derived(depends_on=SAMPLE, stored=SampleEmbedding)
-def _embedding(view: View) -> SampleEmbedding:
-    rows = sample(view).live(view)
-    return SampleEmbedding(view.header.generation, rows, SpectralEmbedding.fit(view.txn.vectors(rows)))
+class ClassifierModel(ClassModel):
+    """Its scores are the logarithms of chances, so they also tell the chance of none of the classes."""
+
+    def __init__(self, view: View, cluster_set: Subject, state: ClassState | None = None) -> None:
+        super().__init__(view, cluster_set)
+        self.state = state or _state(view, cluster_set)
+        self.open, self.version, self._cluster_set = self.state.open, self.state.generation, cluster_set
+        self.embedder = Embedder(view, self.state.names is not None)
+        if not self.open.any():
+            texts.of_subject(view, cluster_set)  # raises if the names would have taught it
+
+    @cached_property
+    def classes(self) -> Classes:
+        """The model of the open classes, of which there must be one."""
+        bare = self.state.classes
+        assert bare is not None
+        views = self.embedder.views(self.state.support, list(bare.scales))
+        return replace(bare, support=joined(views, bare.scales))
+
+    def scores(self, rows: Rows) -> Matrix:
+        embedder, names = self.embedder, self.state.names
+
+        def embed(part: Rows) -> tuple[Embedding, Matrix | None]:
+            views = embedder.views(rows[part], [*self.classes.scales, "normalisers"], keep=embedder.can_keep(len(rows)))
+            odds = None if names is None else embedder.odds(rows[part], names, views["normalisers"])
+            return Embedding(views, None, None), odds
+
+        return self._scores(len(rows), embed)
+
+    def outside_scores(self, images: Features) -> Matrix:
+        return self._scores(len(images), lambda part: self.embedder.outside(images.take(part), self.state.names))
+
+    def scores_without(self, rows: Rows) -> Matrix:
+        others = self.binding.take(~np.isin(self.binding.rows, rows))
+        state = _fitted(self.view, others, texts.available(self.view, self._cluster_set))
+        return ClassifierModel(self.view, self._cluster_set, state).scores(rows)
+
+    def strangeness(self, scores: Matrix) -> Vector:
+        return np.maximum(1 - np.exp(scores).sum(1), 0)
+
+    def doubts(self, scores: Matrix, chances: Matrix, column: int) -> Vector:
+        """The log odds of the next best class, or of none of them, against the best."""
+        ordered = np.sort(np.column_stack([np.zeros(len(chances), np.float32), chances]), axis=1)
+        other = np.maximum(ordered[:, -2], 1 - chances.sum(1))
+        return np.log(np.maximum(other, _LEAST_CHANCE) / np.maximum(ordered[:, -1], _LEAST_CHANCE))
+
+    def questions(self, rows: Rows, doubts: Vector, k: int) -> Rows:
+        if not k < len(rows) <= _MOST_VARIED:
+            return super().questions(rows, doubts, k)
+        return np.sort(questions.choose(doubts.max() - doubts, self.embedder.views(rows, ["global"])["global"], k))
+
+    def _scores(self, count: int, embed: Callable[[Rows], tuple[Embedding, Matrix | None]]) -> Matrix:
+        chances = np.zeros((count, len(self.open)), np.float32)
+        for part in chunks(np.arange(count), CHUNK) if self.open.any() else ():
+            images, odds = embed(part)
+            chances[np.ix_(part, self.open)] = self.classes.chances(images, weights.fitted(), _words(odds))
+        return np.log(np.maximum(chances, _LEAST_CHANCE))
 
 
-_EMBEDDING = *SAMPLE, lambda view, *_: _embedding(view).generation
-
-
-@derived(depends_on=_EMBEDDING)
-def _points(view: View) -> RowCache:
-    fitted = _embedding(view)
-
-    def embed(view: View, rows: Rows) -> Matrix:
-        places, known = positions_in(fitted.rows, rows)
-        known &= ~view.were_encoded(rows, fitted.generation)
-        points = fitted.embedding.points[places]
-        if not known.all():
-            points[~known] = fitted.embedding.embed(view.txn.vectors(rows[~known]))
-        return points
-
-    return RowCache(embed, fitted.embedding.points.shape[1], _CACHE_BYTES, chunk=SIZE)
-
-
-@derived(depends_on=[*_EMBEDDING, SUBJECT], follows=[VECTORS], stored=Classifier, room=64)
-def _classifier(view: View, cluster_set: Subject) -> Classifier:
-    judged, earlier = votes.teaching(view, cluster_set), _classifier.earlier(view, cluster_set)
+@derived(depends_on=[*space.SPACE, SUBJECT, texts.is_available], follows=[VECTORS], stored=ClassState, room=64)
+def _state(view: View, cluster_set: Subject) -> ClassState:
+    judged, earlier = votes.teaching(view, cluster_set), _state.earlier(view, cluster_set)
     if earlier and not view.were_encoded(judged.rows, earlier.generation).any():
         return earlier.value
-    return _fitted(view, judged)
+    return _fitted(view, judged, texts.available(view, cluster_set))
 
 
-def _fitted(view: View, judged: votes.Tally) -> Classifier:
-    kept = classifier.working_set(judged.yes, judged.sources.max(1))
-    points = _points(view).get(view, judged.rows[kept])
-    return classifier.fit(_embedding(view).embedding, points, judged.yes[kept], judged.no[kept])
+def _fitted(view: View, judged: votes.Tally, names: Matrix | None) -> ClassState:
+    """A class needs an example or a name."""
+    is_open, generation = np.asarray(judged.yes.any(0) | (names is not None)), view.header.generation
+    kept = _latest_of_each_class(judged)
+    rows, yes, no = judged.rows[kept], judged.yes[kept][:, is_open], judged.no[kept][:, is_open]
+    if not is_open.any():
+        return ClassState(is_open, rows, None, None, generation)
+    embedder = Embedder(view, names is not None)
+    images, words = embedder.embedded(rows), None
+    if names is not None:
+        own = _words(embedder.odds(rows, names, images.normalisers))
+        words = _background_words(view, True, names.tobytes(), len(names)), own
+    classes = Classes.fit(_basis(view, embedder.with_words), images, yes, no, weights.fitted(), words)
+    return ClassState(is_open, rows, names, replace(classes, support=classes.support[:0]), generation)
+
+
+def _latest_of_each_class(judged: votes.Tally) -> Rows:
+    """Which judged images to fit on, ascending: all of them or, of many, the latest of each class."""
+    groups = np.where(judged.yes.any(1), judged.yes.argmax(1), -1)
+    order = np.lexsort((-judged.sources.max(1), groups))
+    ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return np.sort(order[np.argsort(ranks, kind="stable")[:MOST_SUPPORT]])
+
+
+def _words(odds: Matrix | None) -> Matrix | None:
+    return None if odds is None else word_evidence(odds)
+
+
+@derived(depends_on=[*space.SPACE, backdrop_generation])
+def _basis(view: View, with_words: bool) -> Basis:
+    return Basis.of(Embedder(view, with_words).backdrop.background, weights.fitted())
+
+
+@derived(depends_on=[*space.SPACE, backdrop_generation], room=8)
+def _background_words(view: View, with_words: bool, names: bytes, count: int) -> Matrix:
+    embedder = Embedder(view, with_words)
+    vectors = np.frombuffer(names, np.float32).reshape(count, -1)
+    return np.concatenate([word_evidence(embedder.odds(part, vectors)) for part in chunks(embedder.backdrop.rows, CHUNK)])

@@ -9,42 +9,43 @@ from typing import Self
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Mask, Matrix, Rows, Vector, positions_in, unit
+from mimsi_index.arrays import NO_ROWS, Features, Mask, Matrix, Rows, Vector, positions_in
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import hits
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.methods import texts
-from mimsi_index.engine.methods.auto import candidates, fitting, training, values
+from mimsi_index.engine.methods.auto import candidates, fitting, scoring
 from mimsi_index.engine.methods.auto.candidates import Candidates
+from mimsi_index.engine.methods.auto.scoring import Scorer, State
 from mimsi_index.engine.methods.auto.training import TrainingSet
-from mimsi_index.engine.methods.auto.values import Scorer
 from mimsi_index.engine.methods.protocol import ConceptModel, Influences
 from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.derived import LINKS, SUBJECT, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
-from mimsi_index.learn import evidence
-from mimsi_index.learn.evidence import Evidence
+from mimsi_index.learn.auto.calibration import EXCLUSION
+from mimsi_index.learn.auto.parts import Answers
+from mimsi_index.results import Box
 from mimsi_index.store import Subject
 
 _TIER_GROWTH = 4
 
 
-class KernelModel(ConceptModel):
+class MixtureModel(ConceptModel):
     """`first_tier` gives the best unjudged rows, which a concept or a phrase remembers."""
 
     def __init__(self, scorer: Scorer, first_tier: Callable[[], Candidates], subject: Subject | None = None) -> None:
         super().__init__(scorer.view)
-        self._scorer, self._first_tier, self._subject = scorer, first_tier, subject
+        self.scorer, self.subject, self._first_tier = scorer, subject, first_tier
+        self._found: Candidates | None = None
         self.judged, self.relevant = scorer.training_set.rows, scorer.training_set.relevant
-        self._probability = scorer.model.calibration.probability
-        chosen = None if subject is None else subject.settings.threshold
-        self.threshold = scorer.model.calibration.threshold if chosen is None else chosen
+        calibration, chosen = scorer.state.calibration, None if subject is None else subject.settings.threshold
+        self.threshold = calibration.chance_at_threshold if chosen is None else chosen
 
     @classmethod
     def fit(cls, view: View, concepts: Sequence[Subject], *, in_full: bool = False) -> list[Self]:
         return [
-            cls(Scorer(view, state.training_set, state.model), functools.partial(_concept_candidates, view, own), own)
+            cls(Scorer(view, state), functools.partial(_concept_candidates, view, own), own)
             for own, state in zip(concepts, fitting.states(view, concepts, in_full=in_full), strict=True)
         ]
 
@@ -55,15 +56,16 @@ class KernelModel(ConceptModel):
         scores, count = np.ones(len(rows), np.float32), candidates.COUNT
         while len(rows) < k:
             if count == candidates.COUNT:
-                more, found = self._first_tier().above_floor()
+                self._found = self._first_tier()
+                more, found = self._found.above_floor()
                 last = len(more) < count
                 if allowed is not None:
                     more, found = more[allowed[more]], found[allowed[more]]
             else:
                 left = hits.without(view, allowed, rows)
                 last = candidates.is_small(view, count, left)
-                more, found = candidates.best(self._scorer, max(count, k) if last else count, left)
-            rows, scores = np.concatenate([rows, more]), np.concatenate([scores, self._probability(found)])
+                more, found = candidates.best(self.scorer, max(count, k) if last else count, left)
+            rows, scores = np.concatenate([rows, more]), np.concatenate([scores, self.scorer.chances(found)])
             if last or (count > candidates.COUNT and not len(more)):
                 break
             count *= _TIER_GROWTH
@@ -71,90 +73,113 @@ class KernelModel(ConceptModel):
 
     @classmethod
     def scores_of(cls, models: Sequence[Self], rows: Rows) -> Matrix:
-        found = values.of_rows([model._scorer for model in models], rows)
+        found = scoring.evidence([model.scorer for model in models], rows)
         for column, model in zip(found.T, models, strict=True):
-            column[:] = model._probability(column)
+            column[:] = model.scorer.chances(column)
             places, judged = positions_in(model.judged, rows)
             column[judged] = model.relevant[places[judged]]
         return found
 
     @classmethod
-    def outside_scores_of(cls, models: Sequence[Self], image: Features) -> Vector:
-        found = values.of_outside([model._scorer for model in models], image)
-        return np.array([model._probability(own) for model, own in zip(models, found, strict=True)], np.float32)
+    def outside_scores_of(cls, models: Sequence[Self], images: Features) -> Matrix:
+        found = scoring.outside_evidence([model.scorer for model in models], images)
+        return np.column_stack([model.scorer.chances(own) for model, own in zip(models, found.T, strict=True)])
 
     @classmethod
     def held_out_scores_of(cls, models: Sequence[Self], folds: Sequence[Rows] | None, grouped: bool) -> list[Vector]:
-        view, taught = models[0].view, [model._scorer.training_set for model in models]
-        names = [texts.available(view, model._subject) if model._subject else None for model in models]
+        view, taught = models[0].view, [model.scorer.training_set for model in models]
+        names = [model.scorer.state.text for model in models]
         if folds is None:
-            return [fit.model.calibration.probability(fit.held_out) for fit in fitting.fit(view, taught, names)]
+            scorers = [
+                Scorer(view, fitting.fit(view, [own], [name])[0]) if model.scorer.state.revised else model.scorer
+                for model, own, name in zip(models, taught, names, strict=True)
+            ]
+            return [scorer.chances(own) for scorer, own in zip(scorers, fitting.held_out(scorers), strict=True)]
         scores = [np.empty(len(own.rows), np.float32) for own in taught]
         for fold in np.unique(np.concatenate(folds)).tolist():
-            kept = [training.part(view, own, split != fold) for own, split in zip(taught, folds, strict=True)]
-            fits = fitting.fit(view, kept, names)
+            kept = [own.take(split != fold) for own, split in zip(taught, folds, strict=True)]
+            scorers = [Scorer(view, state) for state in fitting.fit(view, kept, names)]
             same_rows: dict[bytes, list[int]] = defaultdict(list)
             for c, own in enumerate(taught):
                 same_rows[own.rows[folds[c] == fold].tobytes()].append(c)
             for key, group in same_rows.items():
-                scorers = [Scorer(view, kept[c], fits[c].model) for c in group]
-                for c, column in zip(group, values.of_rows(scorers, np.frombuffer(key, np.int32)).T, strict=True):
-                    scores[c][folds[c] == fold] = fits[c].model.calibration.probability(column)
+                evidence = scoring.evidence([scorers[c] for c in group], np.frombuffer(key, np.int32))
+                for c, column in zip(group, evidence.T, strict=True):
+                    scores[c][folds[c] == fold] = scorers[c].chances(column)
         return scores
 
+    @property
+    def exclusion(self) -> float:
+        lowest = float(self.scorer.state.calibration.chance(np.array([EXCLUSION]))[0])
+        is_chosen = self.subject is not None and self.subject.settings.threshold is not None
+        return self.threshold if is_chosen else lowest
+
     def explain(self, image: Features, row: int | None) -> Influences:
-        scorer, weights = self._scorer, np.zeros(len(self.judged), np.float32)
-        seen = training.seen_outside(self.view, scorer.training_set, image)[0]
-        weights[scorer.used], text_weight = evidence.influences(
-            space.current(self.view), scorer.compact, scorer.support, self.relevant[scorer.used], seen
-        )
-        return Influences(weights, text_weight)
+        scorer, weights = self.scorer, np.zeros(len(self.judged), np.float32)
+        concept, support = scorer.state.concept, scorer.state.support
+        if concept is None:
+            return Influences(weights)
+        seen, odds = scorer.outside(image)
+        answers = Answers(scorer.embedder.embedded(support), scorer.training_set.says(support), (NO_ROWS, NO_ROWS))
+        weights[np.searchsorted(self.judged, support)] = concept.influences(seen, answers)[0]
+        return Influences(weights, float(concept.name_evidence(seen, odds)[0]))
 
     def best_regions(self, images: Features) -> Rows | None:
-        bags, direction = images.bags, self._scorer.model.region_direction
-        return None if bags is None or direction is None else bags.argmax(bags.regions @ direction)
+        return self.scorer.outside_best_regions(images) if self.scorer.has_regions and images.bags else None
 
-    def direction(self) -> Vector:
-        return unit(self._scorer.model.direction)
+    def regions(self, rows: Rows) -> Sequence[Box | None]:
+        if not self.scorer.has_regions:
+            return [None] * len(rows)
+        places = np.full(len(rows), -1)
+        if (found := self._found) is not None:
+            known = dict(zip(found.rows.tolist(), found.regions.tolist(), strict=False))
+            places[:] = [known.get(row, -1) for row in rows.tolist()]
+        places[places < 0] = self.scorer.best_regions(rows[places < 0])
+        return hits.boxes(self.view, rows, places)
+
+    def direction(self) -> Vector | None:
+        return candidates.direction(self.scorer)
 
     def prepare(self) -> None:
         self._first_tier()
 
     def require_text(self) -> None:
-        if self._subject is not None:
-            texts.of_subject(self.view, self._subject)
+        if self.subject is not None:
+            texts.of_subject(self.view, self.subject)
 
 
-def of_phrase(view: View, name: str) -> KernelModel:
+def of_phrase(view: View, name: str) -> MixtureModel:
     if not view.header.encoder.text:
         raise InvalidInput(
             f"{view.engine.path.name} has no concept called {name!r}, and its encoder ({view.header.encoder.name}) "
             "cannot search by text. Label some images with that name first, or search by example."
         )
     phrase = subjects.canonical(checks.name(name))
-    return KernelModel(
-        Scorer(view, TrainingSet(), _phrase_model(view, phrase)), lambda: _phrase_candidates(view, phrase)
-    )
+    return MixtureModel(Scorer(view, _phrase_state(view, phrase)), lambda: _phrase_candidates(view, phrase))
 
 
-def of_examples(view: View, examples: Features, relevant: Mask) -> KernelModel:
-    images = space.current(view).embed(examples)
-    scorer = Scorer(view, TrainingSet(), fitting.fit_examples(view, images, relevant), images)
-    return KernelModel(scorer, functools.cache(lambda: candidates.find(scorer)))
+def of_examples(view: View, examples: Features, relevant: Mask) -> MixtureModel:
+    scorer = fitting.fit_examples(view, examples, relevant)
+    return MixtureModel(scorer, functools.cache(lambda: candidates.find(scorer)))
 
 
 @derived(depends_on=space.SPACE, room=64)
-def _phrase_model(view: View, phrase: str) -> Evidence:
-    return fitting.fit(view, [TrainingSet()], [texts.of_phrase(view, phrase)])[0].model
+def _phrase_state(view: View, phrase: str) -> State:
+    return fitting.fit(view, [TrainingSet()], [texts.of_phrase(view, phrase)])[0]
 
 
-@derived(depends_on=[*space.SPACE, VECTORS, LINKS], room=64)
+@derived(depends_on=[*space.SPACE, VECTORS, LINKS, lambda view, phrase: _phrase_state(view, phrase).generation], room=64)
 def _phrase_candidates(view: View, phrase: str) -> Candidates:
-    return candidates.find(Scorer(view, TrainingSet(), _phrase_model(view, phrase)))
+    return candidates.find(Scorer(view, _phrase_state(view, phrase)))
 
 
-@derived(depends_on=[*space.SPACE, texts.is_available], follows=[SUBJECT, VECTORS, LINKS], stored=Candidates)
+def _state_generation(view: View, concept: Subject) -> int:
+    return fitting.states(view, [concept])[0].generation
+
+
+@derived(
+    depends_on=[*space.SPACE, texts.is_available], follows=[SUBJECT, VECTORS, LINKS, _state_generation], stored=Candidates
+)
 def _concept_candidates(view: View, concept: Subject) -> Candidates:
     (state,) = fitting.states(view, [concept])
-    scorer = Scorer(view, state.training_set, state.model)
-    return candidates.find(scorer, state.fitted_at, _concept_candidates.earlier(view, concept))
+    return candidates.find(Scorer(view, state), _concept_candidates.earlier(view, concept))

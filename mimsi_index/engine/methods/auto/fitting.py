@@ -4,39 +4,31 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from mimsi_index.arrays import Mask, Matrix, Rows, TextVector, Vector, positions_in
+from mimsi_index.arrays import NO_ROWS, Features, Mask, Matrix, Rows, Vector, positions_in
 from mimsi_index.engine.judgments import votes
 from mimsi_index.engine.methods import texts
-from mimsi_index.engine.methods.auto import training, values
+from mimsi_index.engine.methods.auto import scoring, training
+from mimsi_index.engine.methods.auto.embedding import Embedder
+from mimsi_index.engine.methods.auto.scoring import Scorer, State
 from mimsi_index.engine.methods.auto.training import TrainingSet
-from mimsi_index.engine.methods.auto.values import Scorer
-from mimsi_index.engine.retrieval import nearby, space
+from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.derived import SUBJECT, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.learn import calibration, evidence
-from mimsi_index.learn.evidence import Evidence, Fit, Search
+from mimsi_index.learn.auto import revision, ridge, weights
+from mimsi_index.learn.auto.concept import Concept
+from mimsi_index.learn.auto.parts import Answers
 from mimsi_index.store import Subject
 
-MOST_SUPPORT = 6000
+MOST_SUPPORT = 5000
 REFITTED_BELOW = 400  # up to so many answers, a full fit costs about what a revision does
 MOST_REVISED = 256
 
 _MOST_REVISED_SHARE = 0.25
-
-
-@dataclass(frozen=True)
-class State:
-    """A concept's model, and what it was fitted on."""
-
-    text: str | None  # None if the model was fitted without its name
-    fitted_at: int  # the generation of the last full fit
-    revised: int  # answers changed since then
-    training_set: TrainingSet
-    model: Evidence
+_LEADERS = 32
 
 
 def states(view: View, concepts: Sequence[Subject], *, in_full: bool = False) -> list[State]:
@@ -44,11 +36,48 @@ def states(view: View, concepts: Sequence[Subject], *, in_full: bool = False) ->
     found = {concept.number: None if in_full else _state(view, concept) for concept in concepts}
     unfitted = [concept for concept in concepts if found[concept.number] is None]
     taught = [training.of_subject(view, concept) for concept in unfitted]
-    names = [texts.available(view, concept) for concept in unfitted]
-    for concept, own, name, fitted in zip(unfitted, taught, names, fit(view, taught, names), strict=True):
-        state = State(name.text if name else None, view.header.generation, 0, own, fitted.model)
+    for concept, state in zip(unfitted, fit(view, taught, [_text(view, own) for own in unfitted]), strict=True):
         found[concept.number] = _state.put(view, state, concept)
     return [state for state in (found[concept.number] for concept in concepts) if state]
+
+
+def fit(view: View, taught: Sequence[TrainingSet], names: Sequence[Vector | None]) -> list[State]:
+    """A full fit of each training set, with the vector of its name. Those on the same images share their inverses."""
+    embedders = {with_words: Embedder(view, with_words) for with_words in (False, True)}
+    embedders[True].names([name for name in names if name is not None])
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for place, (own, name) in enumerate(zip(taught, names, strict=True)):
+        groups[own.rows.tobytes(), own.boxed.tobytes(), name is None].append(place)
+    found: dict[int, State] = {}
+    for places in groups.values():
+        embedder = embedders[names[places[0]] is not None]
+        own_taught, own_names = [taught[place] for place in places], [names[place] for place in places]
+        support = own_taught[0].fitting_order()
+        if len(support) > MOST_SUPPORT:
+            support = _hardest(embedder, own_taught, own_names)
+        found |= zip(places, _fit_on(embedder, own_taught, own_names, support), strict=True)
+    return [found[place] for place in range(len(taught))]
+
+
+def fit_examples(view: View, examples: Features, relevant: Mask) -> Scorer:
+    """A concept without a name, taught by images that need not be in the index."""
+    embedder = Embedder(view, False)
+    images = embedder.outside(examples, None)[0]
+    concept = Concept.fit(embedder.backdrop.background, None, Answers(images, relevant, (NO_ROWS,) * 2), weights.fitted())
+    return Scorer(view, _new_state(embedder, TrainingSet(), NO_ROWS, concept), images)
+
+
+def held_out(scorers: Sequence[Scorer]) -> list[Vector]:
+    """The evidence of each fully fitted scorer's judged rows, as if each had no answer."""
+    found = []
+    for scorer in scorers:
+        state, rows = scorer.state, scorer.training_set.rows
+        evidence, unused = np.zeros(len(rows), np.float32), ~np.isin(rows, state.support)
+        if state.concept is not None:
+            evidence[np.searchsorted(rows, state.support)] = state.concept.held_out
+        evidence[unused] = scorer.evidence(rows[unused])
+        found.append(evidence)
+    return found
 
 
 @derived(depends_on=[*space.SPACE, texts.is_available], follows=[SUBJECT, VECTORS], stored=State)
@@ -62,12 +91,17 @@ def _state(view: View, concept: Subject) -> State | None:
         return None
     if concept.changed_at <= earlier.generation:
         return old
-    taught, name = training.of_subject(view, concept), texts.available(view, concept)
-    changed = changes(old.training_set, taught)
-    if old.text != (name and name.text) or not _is_revisable(old, taught, len(changed)):
+    taught, text = training.of_subject(view, concept), _text(view, concept)
+    has_same_text = text is None or (old.text is not None and np.array_equal(text, old.text))
+    changed = taught.changes(old.training_set)
+    if not has_same_text or not _is_revisable(old, taught, len(changed)):
         return None
-    model = _revised(view, old.training_set, old.model, taught, changed) if len(changed) else old.model
-    return replace(old, revised=old.revised + len(changed), training_set=taught, model=model)
+    return _revised(view, old, taught, changed) if len(changed) else old
+
+
+def _text(view: View, concept: Subject) -> Vector | None:
+    vectors = texts.available(view, concept)
+    return None if vectors is None else vectors[0]
 
 
 def _is_revisable(earlier: State, taught: TrainingSet, changed: int) -> bool:
@@ -78,83 +112,63 @@ def _is_revisable(earlier: State, taught: TrainingSet, changed: int) -> bool:
         and changed <= MOST_REVISED
         and earlier.revised + changed <= _MOST_REVISED_SHARE * answers
         and abs(rarer - before) <= _MOST_REVISED_SHARE * before
-        and earlier.training_set.focus is None
-        and taught.focus is None
+        and np.array_equal(earlier.training_set.boxes, taught.boxes)
     )
 
 
-def fit(view: View, taught: Sequence[TrainingSet], names: Sequence[TextVector | None]) -> list[Fit]:
-    """A full fit of each training_set. Those on the same images share one inverse."""
-    groups: dict[Hashable, list[int]] = defaultdict(list)
-    for place, training_set in enumerate(taught):
-        groups[training_set.rows.tobytes() if training_set.focus is None else place].append(place)
-    fits: dict[int, Fit] = {}
-    for places in groups.values():
-        own = _fit_together(view, [taught[place] for place in places], [names[place] for place in places])
-        fits |= zip(places, own, strict=True)
-    return [fits[place] for place in range(len(taught))]
+def _revised(view: View, old: State, taught: TrainingSet, changed: Rows) -> State:
+    """After a few changed answers. No image of either training set may have changed since."""
+    assert old.concept is not None
+    before = Scorer(view, old)
+    kept, new = np.flatnonzero(~positions_in(changed, old.support)[1]), changed[positions_in(taught.rows, changed)[1]]
+    support = np.concatenate([old.support[kept], new]).astype(np.int32)
+    concept = revision.reordered(old.concept, np.concatenate([kept, np.full(len(new), -1)]))
+    concept = concept.supported(before.embedder.views(support))
+    concept.held_out[len(kept) :] = concept.evidence(*before.embedded(new))
+    points = before.embedder.views(changed, ["global"])["global"]
+    concept = revision.revised(concept, taught.says(support), points, np.arange(len(kept), len(support)))
+    generation, revised = view.header.generation, old.revised + len(changed)
+    return replace(
+        old, training_set=taught, support=support, concept=concept.bare(), generation=generation, revised=revised
+    )
 
 
-def fit_examples(view: View, examples: Matrix, relevant: Mask) -> Evidence:
-    return evidence.fit(space.current(view), examples, relevant[:, None], [None], _search(view, TrainingSet()))[0].model
+def _fit_on(
+    embedder: Embedder, taught: Sequence[TrainingSet], vectors: Sequence[Vector | None], support: Rows
+) -> list[State]:
+    if not len(support) and not embedder.with_words:
+        return [_new_state(embedder, own, support, None) for own in taught]
+    backdrop, images = embedder.backdrop, embedder.embedded(support)
+    gram = ridge.Gram.of(images, backdrop.background.images) if len(support) else None
+    places, present = positions_in(backdrop.rows[backdrop.order], support)
+    in_background = np.flatnonzero(present), backdrop.order[places[present]]
+    names = embedder.names([vector for vector in vectors if vector is not None])
+    odds: Matrix | None = embedder.odds(support, np.array(vectors), images.normalisers) if names else None
+    found = []
+    for place, own in enumerate(taught):
+        own_odds = None if odds is None else odds[..., place]
+        answers = Answers(images, own.says(support), in_background, own_odds, own.box_shares(embedder, support))
+        concept = Concept.fit(backdrop.background, names[place] if names else None, answers, weights.fitted(), gram)
+        found.append(_new_state(embedder, own, support, concept))
+    return found
 
 
-def changes(earlier: TrainingSet, training_set: TrainingSet) -> Rows:
-    """The rows whose answer is new, other or gone, ascending."""
-    places, known = positions_in(earlier.rows, training_set.rows)
-    known[known] = earlier.relevant[places[known]] == training_set.relevant[known]
-    return np.union1d(training_set.rows[~known], earlier.rows[~positions_in(training_set.rows, earlier.rows)[1]])
+def _new_state(embedder: Embedder, taught: TrainingSet, support: Rows, concept: Concept | None) -> State:
+    leaders, generation = NO_ROWS, embedder.view.header.generation
+    if concept is not None:
+        leaders, concept = embedder.backdrop.rows[np.argsort(-concept.background)[:_LEADERS]], concept.bare()
+    return State(taught, support.astype(np.int32), concept, leaders, generation, generation)
 
 
-def _revised(view: View, earlier: TrainingSet, model: Evidence, training_set: TrainingSet, changed: Rows) -> Evidence:
-    """An earlier model after a few changed answers. No image of either training set may have changed since."""
-    support = np.union1d(earlier.rows[model.weights != 0], changed)
-    places, stands = positions_in(training_set.rows, changed)
-    answers = np.where(stands, training_set.relevant[places], np.nan).astype(np.float32)
-    judged, before = space.embedded(view, support), _reordered(model, earlier.rows, support)
-    after = evidence.revised(space.current(view), before, judged, np.searchsorted(support, changed), answers)
-    return _reordered(after, support, training_set.rows)
-
-
-def _reordered(model: Evidence, old: Rows, new: Rows) -> Evidence:
-    places, known = positions_in(old, new)
-    residuals = None if model.residuals is None else model.residuals[places] * known
-    return replace(model, weights=model.weights[places] * known, residuals=residuals)
-
-
-def _fit_together(view: View, taught: Sequence[TrainingSet], names: Sequence[TextVector | None]) -> list[Fit]:
-    """Past MOST_SUPPORT answers: fit on a sample, then on the sample and the answers that it gets most wrong."""
-    first, labels = taught[0], np.stack([training_set.relevant for training_set in taught], axis=1)
-
-    def fit_on(places: Rows | slice) -> list[Fit]:
-        judged = training.judged_images(view, first, first.rows[places])
-        return evidence.fit(space.current(view), judged, labels[places], names, _search(view, first))
-
-    def widened(places: Rows) -> tuple[list[Fit], list[Evidence], Matrix]:
-        """The fits on some places, their models over all the answers, and the evidence that none has seen."""
-        fits, weights = fit_on(places), np.zeros(labels.shape, np.float32)
-        weights[places] = np.stack([own.model.weights for own in fits], axis=1)
-        models = [replace(own.model, weights=column.copy()) for own, column in zip(fits, weights.T, strict=True)]
-        held_out = values.evidence_at([Scorer(view, first, model) for model in models], first.rows)
-        held_out[places] = np.stack([own.held_out for own in fits], axis=1)
-        return fits, models, held_out
-
-    if len(labels) <= MOST_SUPPORT:
-        return fit_on(slice(None))
+def _hardest(embedder: Embedder, taught: Sequence[TrainingSet], vectors: Sequence[Vector | None]) -> Rows:
+    """The support of very many answers: a sample, and the answers that a fit on the sample gets most wrong."""
+    rows = taught[0].fitting_order()
+    labels = np.stack([own.says(rows) for own in taught], axis=1)
     rarity = np.where(labels, 1 / labels.sum(0).clip(1), 1 / (~labels).sum(0).clip(1)).max(1)
-    sample = np.sort(np.argsort(np.random.default_rng(0).random(len(labels)) / rarity)[: MOST_SUPPORT // 2])
-    errors = np.abs(labels - widened(sample)[2].clip(0, 1)).max(1)
+    sample = np.sort(np.argsort(np.random.default_rng(0).random(len(rows)) / rarity)[: MOST_SUPPORT // 2])
+    scorers = [Scorer(embedder.view, state) for state in _fit_on(embedder, taught, vectors, rows[sample])]
+    evidence = scoring.evidence(scorers, rows)
+    chances = np.column_stack([scorer.chances(own) for scorer, own in zip(scorers, evidence.T, strict=True)])
+    errors = np.abs(labels - chances).max(1)
     errors[sample] = np.inf
-    fits, models, held_out = widened(np.sort(np.argsort(-errors)[:MOST_SUPPORT]))
-    return [
-        Fit(replace(model, calibration=calibration.fitted(own.prior, column, said)), column, own.prior)
-        for own, model, column, said in zip(fits, models, held_out.T, labels.T, strict=True)
-    ]
-
-
-def _search(view: View, training_set: TrainingSet) -> Search:
-    def search(direction: Vector, count: int) -> Matrix:
-        rows = nearby.top_candidates(view, direction, count + len(training_set.rows))
-        return training.seen(view, training_set, rows[~positions_in(training_set.rows, rows)[1]])
-
-    return search
+    return rows[np.sort(np.argsort(-errors)[:MOST_SUPPORT])]

@@ -36,7 +36,7 @@ class CenterModel(ClassModel):
             self.binding = votes.count(given.take(_are_seeds(given, classes)), classes)
 
     def scores(self, rows: Rows) -> Matrix:
-        return self.outside_scores(Features(_vectors(self.view).get(self.view, rows)))
+        return self.outside_scores(Features(_vectors(self.view).get(self.view, rows)["vectors"]))
 
     def outside_scores(self, images: Features) -> Matrix:
         return clustering.closeness(self._clusters.distances(images.vectors))
@@ -114,7 +114,7 @@ def _taught(view: View, cluster_set: Subject, clusters: Clusters, feedback: Answ
 @derived(depends_on=[REFRESHES])
 def _vectors(view: View) -> RowCache:
     """Every round scores the same sample."""
-    return RowCache(lambda view, rows: view.txn.vectors(rows), view.header.encoder.dimension, _CACHE_BYTES, SIZE)
+    return RowCache(lambda view, rows: {"vectors": view.txn.vectors(rows)}, _CACHE_BYTES, SIZE)
 
 
 def _in_force(view: View, cluster_set: Subject) -> Answers:

@@ -79,12 +79,14 @@ class PropagationModel(ConceptModel):
         return np.stack([model._solution.scores[places] for model in models], axis=1)
 
     @classmethod
-    def outside_scores_of(cls, models: Sequence[Self], image: Features) -> Vector:
-        """One step of the same equation, from the image's neighbours on both graphs."""
+    def outside_scores_of(cls, models: Sequence[Self], images: Features) -> Matrix:
+        """One step of the same equation, from each image's neighbours on both graphs."""
         steps = [
-            neighbor_means(own._graphs.outside(image, own._solution.alpha), own._solution.scores) for own in models
+            neighbor_means(own._graphs.outside(images.take(place), own._solution.alpha), own._solution.scores)
+            for place in np.arange(len(images))[:, None]
+            for own in models
         ]
-        return np.concatenate(steps).clip(_MARGIN, 1 - _MARGIN)
+        return np.reshape(steps, (len(images), len(models))).clip(_MARGIN, 1 - _MARGIN)
 
     @classmethod
     def held_out_scores_of(cls, models: Sequence[Self], folds: Sequence[Rows] | None, grouped: bool) -> list[Vector]:

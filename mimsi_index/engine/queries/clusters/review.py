@@ -35,7 +35,7 @@ def review(view: View, number: int, name: str | None, k: int, where: Where | Non
 
 
 def doubtful(view: View, cluster_set: Subject, column: int | None, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
-    """Up to k allowed images that have no answer for their class, most doubtful first, and their memberships.
+    """Up to k allowed images that have no answer for their class, most doubtful first, and their chances.
 
     They are members of one class or, without a `column`, of any.
     """
@@ -47,8 +47,8 @@ def doubtful(view: View, cluster_set: Subject, column: int | None, k: int, allow
             if column is not None:
                 likely = assignment.favours(scores, column) | positions_in(judged.rows, part)[1]
                 part, scores = part[likely], scores[likely]
-            memberships = assignment.memberships(part, scores)
-            classes, own_shares = leading(memberships)
+            chances = assignment.chances(part, scores)
+            classes, own_shares = leading(chances)
             places, answered = positions_in(judged.rows, part)
             about = places[answered], classes[answered]
             answered[answered] = judged.yes[about] | judged.no[about]
@@ -56,7 +56,7 @@ def doubtful(view: View, cluster_set: Subject, column: int | None, k: int, allow
                 members = (classes == own) & ~answered
                 rows.append(part[members])
                 shares.append(own_shares[members])
-                doubts.append(assignment.model.doubts(scores[members], memberships[members], own))
+                doubts.append(assignment.model.doubts(scores[members], chances[members], own))
         if sum(map(len, rows)) >= k:
             break
     found, doubt = np.concatenate(rows), np.concatenate(doubts)
