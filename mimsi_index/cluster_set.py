@@ -149,8 +149,10 @@ class ClusterSet:
         """Put images in several classes under one receipt. `members` maps classes to images, as seeds do."""
         return once(classes.label, key)(self._engine, self._number, members, user)
 
-    def add_class(self, name: str, seeds: Refs, *, user: str | None = None, key: str | None = None) -> Receipt:
-        """Add a class with some of its images."""
+    def add_class(
+        self, name: str, seeds: Refs | None = None, *, user: str | None = None, key: str | None = None
+    ) -> Receipt:
+        """Add a class with some of its images or, if the encoder reads text, by its name alone."""
         return once(classes.add_class, key)(self._engine, self._number, name, seeds, user)
 
     def rename_class(self, name: str, new_name: str, *, user: str | None = None, key: str | None = None) -> Receipt:

@@ -88,9 +88,13 @@ def create(index: Index, out: Output, name: str, words: tuple[str, ...], **setti
     """Make a set from a few seeds for each class.
 
     An IMAGE is an id, a file or a folder, and more may follow it: forest=a.jpg b.jpg river=rivers/.
-    Folders alone give their names to the classes: seeds/*.
+    Folders alone give their names to the classes: seeds/*. If the encoder reads text, names alone will do:
+    forest river. Beside seeds, write such a class as lake=.
     """
-    own = index.create_clusters(name, _classes(index, words), **settings)
+    are_names = index.info().text_search and not any(
+        "=" in word or word in index or os.path.lexists(word) for word in words
+    )
+    own = index.create_clusters(name, list(words) if are_names else _classes(index, words), **settings)
     out.result(own, f"Created {own.name!r}: {', '.join(own.names)}.")
 
 
@@ -196,13 +200,13 @@ def judgments(index: Index, out: Output, name: str, class_name: str) -> None:
 @clusters.command()
 @_with_index_and_set
 @_class_argument
-@click.argument("seeds", metavar="IMAGE...", nargs=-1, required=True)
+@click.argument("seeds", metavar="[IMAGE...]", nargs=-1)
 @arguments.user_option
 @arguments.key_option
 def add_class(
     index: Index, out: Output, name: str, class_name: str, seeds: tuple[str, ...], user: str | None, key: str | None
 ) -> None:
-    """Add a class with some of its images."""
+    """Add a class with some of its images, or by its name alone."""
     out.receipt(index.clusters(name, key=key).add_class(class_name, arguments.refs(index, seeds), user=user, key=key))
 
 

@@ -5,15 +5,18 @@ from __future__ import annotations
 import mmap
 import os
 import shutil
+import zipfile
 from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from platformdirs import user_cache_path
 from xxhash import xxh3_128
 
+from mimsi_index.arrays import Matrix
 from mimsi_index.errors import ModelUnavailable
 
 TOWER, POOL, PROBE = "tower.onnx", "pool.onnx", "probe.onnx"
@@ -73,6 +76,17 @@ def built(model: str, part: str, builders: Mapping[str, Builder]) -> Path:
             "make room there, or set MIMSI_CACHE to another folder."
         ) from error
     return folder / part
+
+
+def remembered(folder: Path, key: str, compute: Callable[[], Matrix]) -> Matrix:
+    """An array that is computed once for a built part, and kept in its folder if that can be written."""
+    path = folder / f".{xxh3_128(key.encode()).hexdigest()}.npz"
+    with suppress(OSError, ValueError, EOFError, KeyError, zipfile.BadZipFile), np.load(path) as stored:
+        return stored["values"]  # the archive's checksum shows a file that is damaged or half written
+    values = compute()
+    with suppress(OSError):
+        np.savez(path, values=values)
+    return values
 
 
 def discarded(folder: Path) -> ModelUnavailable:

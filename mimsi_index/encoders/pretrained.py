@@ -247,6 +247,10 @@ class ImageTextEncoder(ImageEncoder):
             vectors[row] = tower(rows=words.rows(text))[0][0]
         return unit(vectors)
 
+    def encode_vocabulary(self, texts: Sequence[str]) -> Matrix:
+        """As `encode_text`, for a long list that every index needs. Its vectors are kept beside the built model."""
+        return cache.remembered(self._built("text"), repr(list(texts)), lambda: self.encode_text(texts))
+
     def neutral_text(self) -> Vector:
         """The mean vector of fifty everyday words."""
         return self._text_model()[2].copy()

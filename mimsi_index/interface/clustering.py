@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from mimsi_index.cluster_set import ClusterSet
@@ -18,7 +18,7 @@ class Clustering(Handle):
     def create_clusters(
         self,
         name: str,
-        seeds: Mapping[str, Refs],
+        seeds: Mapping[str, Refs | None] | Sequence[str],
         *,
         method: Literal["auto", "cm"] | None = None,
         measure: str | None = None,
@@ -30,6 +30,7 @@ class Clustering(Handle):
     ) -> ClusterSet:
         """Sort every image into classes that exclude each other. `seeds` maps each class to some of its images.
 
+        If the encoder reads text, a class may have no seeds, and `seeds` may be a list of names.
         `method` is "auto", the default learner, or "cm", the second paper's. `measure` and the switches for
         long-term correction, centre movement and re-weighting belong to "cm": given without a method, they choose it.
         """

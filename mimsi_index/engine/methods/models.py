@@ -38,6 +38,10 @@ def checked_method(kind: str, name: object) -> str:
     return str(name)
 
 
+def reads_class_names(method: str) -> bool:
+    return bool(_model_class(subjects.CLUSTER_SET, checked_method(subjects.CLUSTER_SET, method)).reads_names)
+
+
 def of_cluster_set(view: View, cluster_set: Subject) -> ClassModel:
     return _model_class(subjects.CLUSTER_SET, cluster_set.settings.method)(view, cluster_set)
 

@@ -124,6 +124,8 @@ class ClassModel(ABC):
     changes if the model does while the answers stay the same.
     """
 
+    reads_names = False  # whether a class can do without seeds
+
     def __init__(self, view: View, cluster_set: Subject) -> None:
         self.view = view
         self.binding = votes.teaching(view, cluster_set)

@@ -1,4 +1,4 @@
-"""The vectors of names, and of the words that names are measured against. Stored, so that a known name loads no model."""
+"""The vectors of names, and of the words they are measured against. Stored, so that a known name loads no model."""
 
 from __future__ import annotations
 
@@ -84,6 +84,19 @@ def store_afterwards(view: View, numbers: Sequence[int]) -> None:
             store(later, filter(None, map(later.txn.subjects.get, numbers)))
 
     view.afterwards.append(work)
+
+
+def is_sound(view: View, number: int, text: TextVector) -> bool:
+    """Whether an imported text has the shape that its number calls for."""
+    vectors, is_vocabulary = text.vectors, number == VOCABULARY
+    if vectors.ndim != 2 or vectors.dtype != (np.float16 if is_vocabulary else np.float32):
+        return False
+    rows = (
+        len(_WORDS) if text.text == _VOCABULARY_TEXT else len(vectors) if is_vocabulary else text.text.count("\n") + 1
+    )
+    return vectors.shape == (rows, view.header.encoder.dimension or vectors.shape[1]) and bool(
+        np.isfinite(vectors).all()
+    )
 
 
 @derived(depends_on=[REFRESHES])

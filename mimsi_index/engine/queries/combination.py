@@ -30,7 +30,11 @@ class Combined:
     """
 
     def __init__(
-        self, view: View, wanted: Sequence[ConceptModel], excluded: Sequence[ConceptModel], unliked: Sequence[ConceptModel]
+        self,
+        view: View,
+        wanted: Sequence[ConceptModel],
+        excluded: Sequence[ConceptModel],
+        unliked: Sequence[ConceptModel],
     ) -> None:
         unwanted = [*excluded, *unliked]
         self._exclusions = np.array([term.exclusion for term in excluded] + [np.inf] * len(unliked), np.float32)

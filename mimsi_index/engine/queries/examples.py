@@ -88,12 +88,14 @@ def _outside(view: View, like: Any, box: Box | None) -> Example:
 
 
 def whole(view: View, examples: Sequence[Example]) -> Features:
-    """The examples in the shape of the index's images. A bare vector borrows the other parts of the image nearest to it."""
+    """The examples in the shape of the index's images. A bare vector borrows the rest from the image nearest to it."""
     encoder, parts = view.header.encoder, []
     for features in (example.features for example in examples):
         if features.bags is None and encoder.region_dimension:
             nearest = nearby.nearest(view, features.vectors[0], 1)[0]
-            features = dataclasses.replace(view.features(nearest), vectors=features.vectors) if len(nearest) else features
+            features = (
+                dataclasses.replace(view.features(nearest), vectors=features.vectors) if len(nearest) else features
+            )
         parts.append(features)
     return Features.join(parts)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,16 +24,24 @@ MAX_CLASSES = 1000
 
 
 @writes
-def create(view: View, name: str, seeds: Mapping[str, Refs], changes: dict[str, Any], user: str | None) -> int:
+def create(
+    view: View, name: str, seeds: Mapping[str, Refs | None] | Sequence[str], changes: dict[str, Any], user: str | None
+) -> int:
     """Returns the set's number."""
+    if isinstance(seeds, list | tuple) and view.header.encoder.text:
+        _require_distinct([cluster_sets.checked_name(own) for own in seeds])
+        seeds = dict.fromkeys(seeds)
     if not isinstance(seeds, Mapping) or not seeds:
-        raise InvalidInput('seeds maps each class to some of its images, such as {"forest": refs, "river": refs}.')
+        raise InvalidInput(
+            'seeds maps each class to some of its images, such as {"forest": refs, "river": refs}. '
+            "If the index's encoder reads text, a list of names will do."
+        )
     subject = subjects.obtain(view, subjects.CLUSTER_SET, name)
     if subject.exists:
         raise InvalidInput(f"There is already a cluster set called {subject.name!r}. Open it, or delete it first.")
     if changes["method"] is None and any(value is not None for value in changes.values()):
         changes = changes | {"method": "cm"}  # the other settings mean nothing to the default learner
-    entry = _seeded(view, subject, seeds)
+    entry = _seeded(view, subject, seeds, changes["method"] or Settings.method)
     entry.settings = {key: getattr(Settings, key) for key in changes} | _checked(Settings(), changes)
     _append(view, subject.number, "create", entry, user)
     return subject.number
@@ -67,8 +75,9 @@ def label(view: View, number: int, members: Mapping[str, Refs], user: str | None
 
 
 @writes
-def add_class(view: View, number: int, name: str, seeds: Refs, user: str | None) -> Receipt:
-    return _append(view, number, "add class", _seeded(view, cluster_sets.numbered(view, number), {name: seeds}), user)
+def add_class(view: View, number: int, name: str, seeds: Refs | None, user: str | None) -> Receipt:
+    subject = cluster_sets.numbered(view, number)
+    return _append(view, number, "add class", _seeded(view, subject, {name: seeds}, subject.settings.method), user)
 
 
 @writes
@@ -118,7 +127,7 @@ def _append(view: View, number: int, action: str, entry: Entry, user: str | None
     return log.append(view, action, user, {number: entry})
 
 
-def _seeded(view: View, subject: Subject, seeds: Mapping[str, Refs]) -> Entry:
+def _seeded(view: View, subject: Subject, seeds: Mapping[str, Refs | None], method: str) -> Entry:
     """The entry that adds classes with their seeds."""
     old_names, names = cluster_sets.class_names(subject), [cluster_sets.checked_name(name) for name in seeds]
     if len(old_names) + len(names) > MAX_CLASSES:
@@ -126,8 +135,11 @@ def _seeded(view: View, subject: Subject, seeds: Mapping[str, Refs]) -> Entry:
     _require_distinct(old_names + names)
     rows = {name: refs.rows(view, images) for name, images in zip(names, seeds.values(), strict=True)}
     for name, own in rows.items():
-        if not len(own):
-            raise InvalidInput(f"The class {name!r} has no seeds. Give it at least one image.")
+        if not len(own) and not (view.header.encoder.text and models.reads_class_names(method)):
+            raise InvalidInput(
+                f"The class {name!r} has no seeds. Give it at least one image. A name alone is enough only for "
+                'the method "auto", in an index whose encoder reads text.'
+            )
     labels = cluster_sets.new_labels(view, subject, names)
     return Entry(answers=_exclusive(view, rows, labels), added_classes=list(zip(labels, names, strict=True)))
 

@@ -19,7 +19,7 @@ from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import catalog, paths
 from mimsi_index.engine.judgments import class_colors, log, subjects
-from mimsi_index.engine.methods import models
+from mimsi_index.engine.methods import models, texts
 from mimsi_index.engine.retrieval import upkeep
 from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Engine, Options
@@ -144,12 +144,19 @@ def _read_subjects(view: View, export: archive.Reader, known: Mask) -> list[int]
         view.txn.subjects.put(number, Subject(number, kind, name, exists=False))
         if kind == subjects.EXAMPLE:
             _require_images(np.array([int(name)]), known)
-        text = archive.untagged(line.get("text"))
-        if text and not (export.version == 1 and to_format_2.is_stale_text(text["text"])):
-            require(text["vector"].ndim == 1 and np.isfinite(text["vector"]).all(), "a text's vector is none")
-            view.txn.texts.put(number, TextVector(str(text["text"]), text["vector"], bool(text["centered"])))
+        if export.version > 1:  # version 1 read names in another way
+            _put_text(view, number, line.get("text"))
         numbers.append(number)
+    for line in export.lines("vocabulary.jsonl") if export.manifest.get("vocabulary") else ():
+        _put_text(view, texts.VOCABULARY, line)
     return numbers[1:]
+
+
+def _put_text(view: View, number: int, tagged: Any) -> None:
+    if text := archive.untagged(tagged):
+        own = TextVector(str(text["text"]), text["vectors"])
+        require(texts.is_sound(view, number, own), "a text's vector is none")
+        view.txn.texts.put(number, own)
 
 
 def _read_keys(view: View, export: archive.Reader) -> None:

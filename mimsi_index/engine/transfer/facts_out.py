@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from mimsi_index.arrays import Rows, chunks
+from mimsi_index.engine.methods import texts
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.transfer import feature_arrays
@@ -39,6 +40,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
             if progress:
                 progress(int(rows[-1]) + 1, header.rows)
         out.lines("subjects.jsonl", _subjects(view))
+        vocabulary = out.lines("vocabulary.jsonl", map(vars, filter(None, [view.txn.texts.get(texts.VOCABULARY)])))
         audits = ({"subject": number, **vars(audit)} for number, audit in view.txn.audits.items())
         audit_count = out.lines("audits.jsonl", audits, compress=False)
         receipts = out.lines("log.jsonl", _log(view), compress=False)
@@ -52,6 +54,7 @@ def export(view: View, target: str | os.PathLike[str], overwrite: bool, progress
                 "receipts": receipts,
                 "keys": keys,
                 "audits": audit_count,
+                "vocabulary": vocabulary,
                 "next_image": header.rows,
                 "next_subject": header.subjects + 1,
                 "next_receipt": header.receipts + 1,

@@ -41,7 +41,7 @@ class Basis:
         shares |= {"joint_graph": w["graph"] * middle**0.5, "middle_graph": w["graph"] * middle / 2}
         shares = {view: share for view, share in shares.items() if view in background.images.views}
         scales = {view: (share / sum(shares.values())) ** 0.5 for view, share in shares.items()}
-        points = _points(background.images, scales)
+        points = joined(background.images.views, scales)
         ridge = np.float32(w["guess_ridge"]) * np.eye(points.shape[1], dtype=np.float32)
         return cls(scales, points, points @ np.linalg.inv(points.T @ points + ridge))
 
@@ -76,7 +76,7 @@ class Classes:
         """Takes n >= 0 judged images, (n, k) masks of the classes that each is or is not of, and the `words` of the
         background and of the judged. Every class needs a seed or a name. Costs O(n^3 + n b f + b f k).
         """
-        w, k, points = weights["classes"], yes.shape[1], _points(judged, basis.scales)
+        w, k, points = weights["classes"], yes.shape[1], joined(judged.views, basis.scales)
         seeds = yes.sum() / k
         inverse = np.linalg.inv(
             _kernel(points, points, w["sharpness"]) + np.float32(w["ridge"]) * np.eye(len(points), dtype=np.float32)
@@ -122,7 +122,7 @@ class Classes:
 
     def features(self, images: Embedding, words: Matrix | None = None) -> tuple[Matrix, dict[str, Vector | float]]:
         """(m, k) logits, and the facts that decide whether each image is of any class. O((n + k) f) an image."""
-        points = _points(images, self.scales)
+        points = joined(images.views, self.scales)
         kernel = _kernel(points, self.support, self.sharpness)
         logits = kernel @ self.coefficients + points @ self.linear + self.offsets
         if words is not None:
@@ -142,8 +142,9 @@ class Classes:
         return softmax(sharpness * logits, 1) * expit(weighted_sum(weights["classes.member"], facts))[:, None]
 
 
-def _points(images: Embedding, scales: dict[str, float]) -> Matrix:
-    return np.hstack([images.views[view] * np.float32(scale) for view, scale in scales.items()])
+def joined(views: dict[str, Matrix], scales: dict[str, float]) -> Matrix:
+    """The point of each image."""
+    return np.hstack([views[view] * np.float32(scale) for view, scale in scales.items()])
 
 
 def _kernel(left: Matrix, right: Matrix, sharpness: float) -> Matrix:

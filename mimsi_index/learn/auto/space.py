@@ -177,7 +177,9 @@ class Space:
     def name_odds(self, images: Encodings, normalisers: Matrix | None, texts: Matrix) -> Matrix:
         """(n, 1 + r, t) log odds of t names against the vocabulary, given the normalisers of the images' embedding."""
         assert self.vocabulary is not None and normalisers is not None
-        return self.directions(images).products(texts) * np.float32(self.vocabulary.temperature) - normalisers[..., None]
+        return (
+            self.directions(images).products(texts) * np.float32(self.vocabulary.temperature) - normalisers[..., None]
+        )
 
     def whitened(self, images: Encodings) -> dict[str, Matrix]:
         """The "global" and "middle" views alone, which need no regions. Costs O(d p) an image."""

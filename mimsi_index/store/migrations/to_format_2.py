@@ -44,10 +44,7 @@ def step(data: Overlay) -> None:
     for number, start in enumerate(range(0, len(judged), _BITS_A_PIECE)):
         data.save(b"J" + number.to_bytes(8), np.packbits(judged[start : start + _BITS_A_PIECE]).tobytes())
 
-    for key, text in data.scan(b"t"):
-        if is_stale_text(text["text"]):
-            data.delete(key)
-    for prefix in b"s", b"z", b"f":
+    for prefix in b"s", b"t", b"z", b"f":
         for key, _ in data.scan(prefix):
             data.delete(key)
 
@@ -74,11 +71,6 @@ def entry_fields(old_settings: dict[str, Any]) -> dict[str, Any]:
         "renamed_classes": renamed,
         "removed_classes": removed,
     }
-
-
-def is_stale_text(phrase: str) -> bool:
-    """Whether a text vector of format 1 must be encoded again: punctuation used to join words."""
-    return not phrase.replace(" ", "").isalnum()
 
 
 def _subject(old: dict[str, Any]) -> dict[str, Any]:

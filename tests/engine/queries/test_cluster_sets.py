@@ -7,9 +7,10 @@ from PIL import Image
 from mimsi_index import Index, InvalidInput, NotFound, Tiling
 from mimsi_index.engine.methods import assignment, sample
 from mimsi_index.engine.queries.clusters import review
-from mimsi_index.learn import classifier, clustering
+from mimsi_index.learn import clustering
+from mimsi_index.learn.auto.classes import Classes
+from mimsi_index.learn.auto.space import Space
 from mimsi_index.learn.measures import MEASURES, Statistics, distances
-from mimsi_index.learn.spectral_embedding import SpectralEmbedding
 from tests.collection import Collection, ColorEncoder, picture
 
 NAMES = [f"g{group}" for group in range(6)]
@@ -215,7 +216,7 @@ def test_every_measure_clusters_and_searches_despite_a_constant_feature(tmp_path
 
 
 def test_new_images_are_assigned_and_other_handles_reuse_the_stored_state(index, land, monkeypatch):
-    for owner, name in (clustering, "seeded_kmeans"), (classifier, "fit"), (SpectralEmbedding, "fit"):
+    for owner, name in (clustering, "seeded_kmeans"), (Classes, "fit"), (Space, "fit"):
         forbid(monkeypatch, owner, name)
     later = Collection.generate(252)
     with Index.open(index.path) as other:

@@ -158,7 +158,11 @@ def _shift(scorer: Scorer, old: State, rows: Rows) -> Vector:
     """What the revisions since an earlier state add to the evidence of some rows."""
     new = scorer.state
     assert new.concept is not None and old.concept is not None
-    support, before, after = np.union1d(old.support, new.support), old.concept.kernel_weights(), new.concept.kernel_weights()
+    support, before, after = (
+        np.union1d(old.support, new.support),
+        old.concept.kernel_weights(),
+        new.concept.kernel_weights(),
+    )
     steps = np.zeros((len(after), len(support)), np.float32)
     steps[:, np.searchsorted(support, new.support)] = list(after.values())
     steps[:, np.searchsorted(support, old.support)] -= np.array(list(before.values()))

@@ -41,6 +41,8 @@ class ClassState:
 class ClassifierModel(ClassModel):
     """Its scores are the logarithms of chances, so they also tell the chance of none of the classes."""
 
+    reads_names = True
+
     def __init__(self, view: View, cluster_set: Subject, state: ClassState | None = None) -> None:
         super().__init__(view, cluster_set)
         self.state = state or _state(view, cluster_set)
@@ -142,4 +144,6 @@ def _basis(view: View, with_words: bool) -> Basis:
 def _background_words(view: View, with_words: bool, names: bytes, count: int) -> Matrix:
     embedder = Embedder(view, with_words)
     vectors = np.frombuffer(names, np.float32).reshape(count, -1)
-    return np.concatenate([word_evidence(embedder.odds(part, vectors)) for part in chunks(embedder.backdrop.rows, CHUNK)])
+    return np.concatenate(
+        [word_evidence(embedder.odds(part, vectors)) for part in chunks(embedder.backdrop.rows, CHUNK)]
+    )

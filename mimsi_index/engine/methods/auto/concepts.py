@@ -168,7 +168,9 @@ def _phrase_state(view: View, phrase: str) -> State:
     return fitting.fit(view, [TrainingSet()], [texts.of_phrase(view, phrase)])[0]
 
 
-@derived(depends_on=[*space.SPACE, VECTORS, LINKS, lambda view, phrase: _phrase_state(view, phrase).generation], room=64)
+@derived(
+    depends_on=[*space.SPACE, VECTORS, LINKS, lambda view, phrase: _phrase_state(view, phrase).generation], room=64
+)
 def _phrase_candidates(view: View, phrase: str) -> Candidates:
     return candidates.find(Scorer(view, _phrase_state(view, phrase)))
 
@@ -178,7 +180,9 @@ def _state_generation(view: View, concept: Subject) -> int:
 
 
 @derived(
-    depends_on=[*space.SPACE, texts.is_available], follows=[SUBJECT, VECTORS, LINKS, _state_generation], stored=Candidates
+    depends_on=[*space.SPACE, texts.is_available],
+    follows=[SUBJECT, VECTORS, LINKS, _state_generation],
+    stored=Candidates,
 )
 def _concept_candidates(view: View, concept: Subject) -> Candidates:
     (state,) = fitting.states(view, [concept])

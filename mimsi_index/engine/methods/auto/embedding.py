@@ -136,7 +136,9 @@ def _embedded(view: View, with_words: bool) -> RowCache:
     def embed(view: View, rows: Rows) -> Columns:
         features = view.features(rows)
         images = own.embed(Encodings.of(features, own.regions))
-        places = np.zeros((len(rows), 0), np.int64) if features.bags is None else places_in_bags(features.bags, own.regions)
+        places = (
+            np.zeros((len(rows), 0), np.int64) if features.bags is None else places_in_bags(features.bags, own.regions)
+        )
         parts = {"regions": images.regions, "normalisers": images.normalisers, "places": places}
         return images.views | {name: part for name, part in parts.items() if part is not None}
 

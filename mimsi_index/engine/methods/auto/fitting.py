@@ -63,7 +63,9 @@ def fit_examples(view: View, examples: Features, relevant: Mask) -> Scorer:
     """A concept without a name, taught by images that need not be in the index."""
     embedder = Embedder(view, False)
     images = embedder.outside(examples, None)[0]
-    concept = Concept.fit(embedder.backdrop.background, None, Answers(images, relevant, (NO_ROWS,) * 2), weights.fitted())
+    concept = Concept.fit(
+        embedder.backdrop.background, None, Answers(images, relevant, (NO_ROWS,) * 2), weights.fitted()
+    )
     return Scorer(view, _new_state(embedder, TrainingSet(), NO_ROWS, concept), images)
 
 

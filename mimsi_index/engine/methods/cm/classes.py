@@ -91,7 +91,7 @@ def _seeded(view: View, cluster_set: Subject, given: Answers) -> Clusters:
     rows = np.union1d(sample(view).live(view), seeds.rows)
     mask = np.zeros((len(rows), len(cluster_set.classes)), bool)
     mask[np.searchsorted(rows, seeds.rows)] = seeds.yes
-    vectors, measure = _vectors(view).get(view, rows), cluster_set.settings.measure
+    vectors, measure = _vectors(view).get(view, rows)["vectors"], cluster_set.settings.measure
     return clustering.seeded_kmeans(vectors, mask, Statistics.of(vectors, measure), measure)
 
 
@@ -107,7 +107,7 @@ def _taught(view: View, cluster_set: Subject, clusters: Clusters, feedback: Answ
             clusters = clusters.moved(view.txn.vectors(step.rows), yes, no)
     if cluster_set.settings.reweight:
         confirmed = judged.take(np.asarray(judged.yes.any(1)))
-        clusters = clusters.reweighted(_vectors(view).get(view, confirmed.rows), confirmed.yes)
+        clusters = clusters.reweighted(_vectors(view).get(view, confirmed.rows)["vectors"], confirmed.yes)
     return clusters
 
 
