@@ -16,14 +16,14 @@ _WHITENED_WEIGHT = 0.45  # keeps images apart that the graph cannot, as when a f
 
 def looks(view: View, rows: Rows) -> Matrix:
     """The whitened middle layers. Needs an index that has them."""
-    whitening = _space(view).whitenings["middle"]
+    whitening = _space(view).middle_whitening
     return np.concatenate([whitening(view.txn.middle(part)).astype(np.float16) for part in chunks(rows, CHUNK)])
 
 
 def whitened(view: View, rows: Rows) -> Matrix:
     """Unit rows that join the whitened global vector and middle layer. Costs O(d p) an image."""
     share = _middle_share(view)
-    return _joined(_space(view)._whitened(_encodings(view, rows)), {"global": 1 - share, "middle": share})
+    return _joined(_space(view).whitened(_encodings(view, rows)), {"global": 1 - share, "middle": share})
 
 
 def diffused(view: View, rows: Rows) -> Matrix:
