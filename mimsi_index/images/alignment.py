@@ -24,12 +24,16 @@ _SMALLEST_AREA = 0.52
 _CUT_STEP = 1 / 15
 _OUTLINE_SIDE = 11
 _FREQUENCIES = 10
-_LEVELS = 16, 32, 64
+_LEVELS = 16, 32
+_COMPARED_SIDE = 64
+_ENOUGH_DETAIL = 700  # pixels
 _STEPS = 5
 _SETTLED = 0.05  # pixels
 _HOPELESS = 0.4
 _WINDOW = 5  # pixels
 _NOISE = 0.03  # as a share of the picture's own contrast
+_GREY_NOISE = 1.0  # grey levels
+_KEPT_DETAIL = 0.5
 _CAPTION_SHARE = 0.3  # of the rows
 
 
@@ -82,21 +86,31 @@ def spectra(patterns: Matrix) -> Matrix:
 def likeness(whole: Matrix, part: Matrix, turn: int, box: Vector) -> float:
     """The correlation of two grey pictures' detail, once a rough placement of `part` in `whole` has been refined.
 
-    The rows that agree least are left out, since they may hold a caption. Costs about 2 ms.
+    The rows that agree least are left out, since they may hold a caption. A small picture is also compared at half its
+    size, where compression leaves fewer marks. Where there is little detail, each difference counts for more: any two
+    thin lines look alike. Costs about 1 ms.
     """
     part = turned(part, turn)
     if not np.ptp(whole) and not np.ptp(part):
         return float(whole[0, 0] == part[0, 0])
-    finest = np.minimum(part.shape[::-1], (box[2:] - box[:2]) * whole.shape[::-1])
-    source, target = _as_image(whole), _as_image(part)
-    agreement = 0.0
-    for size in dict.fromkeys(tuple(np.clip(finest, 4, side).astype(int).tolist()) for side in _LEVELS):
+    pixels = np.minimum(part.shape[::-1], (box[2:] - box[:2]) * whole.shape[::-1])
+    coarse = np.minimum(pixels / 2, _COMPARED_SIDE)
+    deciding = _size(np.maximum(coarse, np.minimum(pixels, _LEVELS[0]))), _size(np.minimum(pixels, _COMPARED_SIDE))
+    leading = [_size(np.minimum(deciding[0], side)) for side in _LEVELS]
+    source, target, best = _as_image(whole), _as_image(part), 0.0
+    for size in dict.fromkeys([*leading, *deciding]):
         wanted = _detail(target, size)
         box, found = _aligned(source, wanted, box)
-        agreement = _agreement(wanted, found)
-        if agreement < _HOPELESS:
+        correlation, amount = _agreement(wanted, found)
+        if size in deciding:
+            best = max(best, 1 - (1 - correlation) * max(1, _ENOUGH_DETAIL / amount))
+        if correlation < _HOPELESS:
             break
-    return agreement
+    return best
+
+
+def _size(sides: Vector) -> tuple[int, int]:
+    return max(int(sides[0]), 4), max(int(sides[1]), 4)
 
 
 def brightness(image: Image.Image) -> Matrix:
@@ -140,7 +154,7 @@ def _compressed(outlines: Matrix) -> Matrix:
 
 def _as_image(picture: Matrix) -> Image.Image:
     values = picture.astype(np.float32)
-    return Image.fromarray((values - values.mean()) / (values.std() + np.float32(1e-6)))
+    return Image.fromarray((values - values.mean()) / np.hypot(values.std(), np.float32(_GREY_NOISE / _NOISE)))
 
 
 def _detail(image: Image.Image, size: tuple[int, ...], box: Vector | None = None) -> Matrix:
@@ -168,9 +182,17 @@ def _aligned(source: Image.Image, wanted: Matrix, box: Vector) -> tuple[Vector, 
     return box, found
 
 
-def _agreement(first: Matrix, second: Matrix) -> float:
-    """The correlation over all rows or over the rows that differ least, whichever is higher."""
-    products, energies = (first * second).sum(1), (first * first + second * second).sum(1) / 2
-    kept = np.argsort(energies - products)[: round((1 - _CAPTION_SHARE) * len(first))]
-    floor = 1e-3 * first.size
-    return float(max(products.sum() / (energies.sum() + floor), products[kept].sum() / (energies[kept].sum() + floor)))
+def _agreement(first: Matrix, second: Matrix) -> tuple[float, float]:
+    """The correlation of two pictures' detail, and about how many pixels have any.
+
+    It is taken over all rows, or over those that differ least if they hold most of one picture's detail.
+    """
+    products, energies = (first * second).sum(1), np.square([first, second]).sum(2) + np.float32(1e-6)
+
+    def over(rows: Rows | slice) -> tuple[float, float]:
+        amounts = energies[:, rows].sum(1)
+        return float(products[rows].sum() / np.sqrt(amounts.prod())), float(amounts.min())
+
+    kept = np.argsort(energies.mean(0) - products)[: round((1 - _CAPTION_SHARE) * len(first))]
+    is_enough = (energies[:, kept].sum(1) >= _KEPT_DETAIL * energies.sum(1)).any()
+    return max(over(slice(None)), over(kept)) if is_enough else over(slice(None))

@@ -24,10 +24,9 @@ from mimsi_index.images import alignment, fingerprint
 from mimsi_index.results import Progress
 from mimsi_index.store import ImageRecord
 
-# Chosen on the grocery collection, whose repeated shots are the hardest strangers: `tools.benchmarks.duplicates`.
+# `tools.benchmarks.duplicates` measures these, and docs/benchmarks/overview.md says where they were chosen.
 _PLAUSIBLE_OUTLINE = 0.6
 _SAME_PICTURE = 0.9
-_SAME_FINGERPRINT = 0.97
 _SAME_VECTOR = 0.3  # of the usual distance to a neighbour
 
 _SCREENED_PAIRS = 1024  # at a time
@@ -119,11 +118,11 @@ def _screen(prints: Sequence[bytes], pairs: Rows, progress: Progress | None) -> 
 def _verified(pictures: _Pictures, prints: Sequence[bytes], whole: int, part: int, turn: int, box: Vector) -> float:
     if fingerprint.are_other_exposures(prints[whole], prints[part]):
         return 0.0
-    first, second, needed = pictures.brightness(whole), pictures.brightness(part), _SAME_PICTURE
+    first, second = pictures.brightness(whole), pictures.brightness(part)
     if first is None or second is None:
-        (first, second), needed = fingerprint.patterns([prints[whole], prints[part]]), _SAME_FINGERPRINT
+        first, second = fingerprint.patterns([prints[whole], prints[part]])
     found = alignment.likeness(first, second, turn, box)
-    return found if found >= needed else 0.0
+    return found if found >= _SAME_PICTURE else 0.0
 
 
 def _by_locality(pairs: Rows, count: int) -> Rows:
