@@ -47,24 +47,24 @@ class Placements:
 
 
 def placements(patterns: Matrix, wholes: Rows, parts: Rows) -> Placements:
-    """The best of about 2,000 turns and crops for each pair of (m, s, s) tiny pictures. `wholes` must be ascending.
+    """The best of about 3,500 turns and crops for each pair of (m, s, s) tiny pictures. `wholes` must be ascending.
 
-    Costs about 0.2 ms for each distinct whole, and little for each of its parts.
+    Costs about 0.5 ms for each distinct whole, and 0.02 ms for each pair.
     """
     boxes, to_outlines = _crops(patterns.shape[1])
     uncropped = to_outlines[:, : to_outlines.shape[1] // len(boxes)]
-    turns = np.stack([turned(patterns[parts].astype(np.float32).transpose(1, 2, 0), turn) for turn in range(TURNS)])
-    turns = turns.reshape(TURNS, -1, len(parts)).transpose(2, 0, 1).reshape(len(parts) * TURNS, -1)
-    part_outlines = _compressed(turns @ uncropped)
+    flat, places = patterns.reshape(len(patterns), -1), np.arange(patterns[0].size).reshape(patterns.shape[1:])
+    turns = np.array([turned(places, turn).ravel() for turn in range(TURNS)])
+    part_outlines = _compressed(flat[parts][:, turns].reshape(-1, places.size).astype(np.float32) @ uncropped)
     distinct, starts = np.unique(wholes, return_index=True)
-    crops = (patterns[distinct].reshape(len(distinct), -1) @ to_outlines).reshape(len(distinct), len(boxes), -1)
-    scores = [
-        own @ _compressed(outlines).T
-        for own, outlines in zip(np.split(part_outlines, TURNS * starts[1:]), crops, strict=True)
-    ]
-    agreement = np.concatenate(scores).reshape(len(parts), -1)
-    turn, crop = np.divmod(agreement.argmax(1), len(boxes))
-    return Placements(turn, boxes[crop], agreement.max(1))
+    crops = (flat[distinct].astype(np.float32) @ to_outlines).reshape(len(distinct), len(boxes), -1)
+    best, agreement = [], []
+    for own, outlines in zip(np.split(part_outlines, TURNS * starts[1:]), crops, strict=True):
+        scores = (own @ _compressed(outlines).T).reshape(-1, TURNS * len(boxes))
+        best.append(scores.argmax(1))
+        agreement.append(scores[np.arange(len(scores)), best[-1]])
+    turn, crop = np.divmod(np.concatenate(best), len(boxes))
+    return Placements(turn, boxes[crop], np.concatenate(agreement))
 
 
 def spectra(patterns: Matrix) -> Matrix:
