@@ -43,6 +43,7 @@ def lowest_versions() -> list[str]:
     declared = tomllib.loads(PROJECT.read_text(encoding="utf-8"))
     project, extras = declared["project"], declared["project"]["optional-dependencies"]
     floors = [*project["dependencies"], *extras["arrow"], *extras["dask"], *extras["geo"]]
+    floors += [*extras["films"], *extras["raw"]]
     pins = [floor.replace(">=", "==") for floor in floors]
     return [*pins, *declared["dependency-groups"]["test"], "transformers==4.57.*"]
 

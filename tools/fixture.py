@@ -18,6 +18,7 @@ import numpy as np
 
 from mimsi_index import Index, Judgment
 from mimsi_index.store.records import FORMAT
+from tests.cameras import shots, write_film, write_jpeg
 from tests.collection import COLORS, Collection, ColorEncoder, picture
 from tools.soak.ledger import search_files_from
 
@@ -71,6 +72,10 @@ def build_pictures(folder: Path) -> Index:
     index = Index.create(folder / "pictures.mimsi", ColorEncoder())
     index.add(files, metadata={"album": "zoo", "rating": 4, "people": ["A", "B"], "place": {"depth": -1.5}})
     tiles = index.add(folder / "scene.png", tiles=TILE).ids
+    write_film(folder / "card" / "film.mp4", shots(2), 1)
+    write_jpeg(folder / "card" / "pair.jpg", shots(1, 2)[0])
+    write_film(folder / "card" / "pair.mov", shots(1, 2), 1)
+    index.add(folder / "card", exclude="*.gif")
     index.add_images(["own", "removed", "purged"], [picture("red", seed) for seed in (20, 21, 22)])
 
     index.label({red[0]: "red", blue[0]: "blue", green[0]: {"red": False}}, complete=True, user="u1")

@@ -35,7 +35,7 @@ def write_picture(path: Path, random: np.random.Generator) -> Path:
     return path
 
 
-def library(count: int) -> tuple[Index, Path]:
+def written(count: int) -> Path:
     """`tree` has the files in folders of a hundred, and `flat` has them all in one."""
     place = cache_folder() / f"rescan-{count}"
     if not (place / "written").exists():
@@ -47,6 +47,11 @@ def library(count: int) -> tuple[Index, Path]:
             (place / "flat" / path.name).unlink(missing_ok=True)
             (place / "flat" / path.name).hardlink_to(write_picture(path, random))
         (place / "written").touch()
+    return place
+
+
+def library(count: int) -> tuple[Index, Path]:
+    place = written(count)
     index = Index.create(place / "index.mimsi", Pixels(), exist_ok=True)
     index.add(place / "tree", place / "flat")
     return index, place
