@@ -35,7 +35,7 @@ def load(stream: IO[bytes], size: int | None, admit: Callable[[int], object]) ->
     width, height = _size(bits)
     check_size(width, height)
     if b"jbrd" in boxes:
-        return stored.load(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(content)), size, admit)
+        return stored.load(io.BytesIO(imagecodecs.jpegxl_decode_jpeg(content, numthreads=1)), size, admit)
     admit(width * height)
     try:
         samples = imagecodecs.jpegxl_decode(content, index=0, numthreads=1)
@@ -63,7 +63,7 @@ def _boxes(content: bytes) -> Iterator[tuple[bytes, memoryview]]:
             yield kind, body
         elif body[:4] in (b"Exif", b"xml "):
             with suppress(imagecodecs.BrotliError, RuntimeError):
-                yield bytes(body[:4]), memoryview(imagecodecs.brotli_decode(body[4:], out=1 << 20))
+                yield bytes(body[:4]), memoryview(imagecodecs.brotli_decode(bytes(body[4:]), out=1 << 20))
 
 
 class _Bits:

@@ -3,7 +3,7 @@
 import io
 from contextlib import suppress
 from dataclasses import replace
-from typing import IO, Any
+from typing import IO, Any, BinaryIO, cast
 
 from PIL import Image
 from PIL.ExifTags import Base
@@ -19,8 +19,7 @@ _SENSOR_DATA = (32803, 34892)  # TIFF's photometric interpretations for it
 
 def is_raw_tiff(stream: IO[bytes]) -> bool:
     """Whether a file that begins like a TIFF holds a sensor's data. Its first page is then often a tiny preview."""
-    pages = _tiff_pages(stream)
-    return any(page.is_dng or page.photometric in _SENSOR_DATA for page in pages)
+    return any(page.photometric in _SENSOR_DATA for page in _tiff_pages(stream))
 
 
 def load(stream: IO[bytes], size: int | None) -> Stored:
@@ -31,7 +30,7 @@ def load(stream: IO[bytes], size: int | None) -> Stored:
     stream.seek(0)
     try:
         with rawpy.RawPy() as raw:
-            raw.open_buffer(stream)
+            raw.open_buffer(cast(BinaryIO, stream))
             sizes = raw.sizes
             check_size(sizes.width, sizes.height)
             picture = _preview(raw, size)

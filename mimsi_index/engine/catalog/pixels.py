@@ -5,13 +5,13 @@ from __future__ import annotations
 import dataclasses
 import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, cast
 
 from mimsi_index import images
 from mimsi_index.engine.catalog import identity
 from mimsi_index.engine.snapshots.engine import Engine
-from mimsi_index.errors import InvalidInput, NotFound
+from mimsi_index.errors import InvalidInput, NotFound, UnreadableImage
 from mimsi_index.images.tiling import Tiling
 from mimsi_index.results import Box
 from mimsi_index.store import ImageRecord
@@ -45,7 +45,9 @@ def source(engine: Engine, record: ImageRecord, *, edited: bool = True, size: in
     With `size`, a frame may come reduced, as from `images.decode`.
     """
     if record.is_frame:
-        ((_, picture),) = frames(record, record.window or [], size)
+        picture = _recognised_frame(record, size) if edited else None
+        if picture is None:
+            ((_, picture),) = frames(record, record.window or [], size)
         return picture
     if record.scene is not None:
         with scene_of(engine, record) as (scene, rendering):
@@ -129,6 +131,22 @@ def opened(path: bytes, tiling: Tiling, name: str | None = None) -> Iterator[Sce
             if tiling.nodata is None:
                 tiling = dataclasses.replace(tiling, nodata=_declared_nodata(path + b".aux.xml"))
         yield Scene(stream, name, tiling, mask)
+
+
+def _recognised_frame(frame: ImageRecord, size: int | None) -> Image | None:
+    """From a file that still shows it at its time. That is quicker to tell than the digest of a long film."""
+    from mimsi_index.images.decoding import shown
+    from mimsi_index.images.fingerprint import fingerprint, same_picture
+    from mimsi_index.images.quiet import reading
+
+    known = Footage.unpack(cast(bytes, frame.fingerprint)).fingerprint
+    for path in frame.paths:
+        with suppress(UnreadableImage), reading("It"), opened_film(path) as film:
+            ((_, stored),) = film.frames(frame.window or [], size)
+            picture = shown(stored, size)
+            if same_picture(known, fingerprint(picture.image, picture.metadata)):
+                return picture.image
+    return None
 
 
 def _declared_nodata(path: bytes) -> float | None:

@@ -129,9 +129,14 @@ def _group_limits(view: View, query: Query) -> dict[str, int]:
         if not checks.count(query.per_group, "per_group"):
             raise InvalidInput("per_group must be 1 or more.")
         limits[checks.text(query.group_by, "group_by")] = query.per_group
-    if _has_films(view) and {fields.FILM, fields.SCENE}.isdisjoint([*limits, *(query.where or ())]):
+    if _has_films(view) and {fields.FILM, fields.SCENE}.isdisjoint([*limits, *_required_fields(query.where or {})]):
         limits[fields.FILM] = 1
     return limits
+
+
+def _required_fields(where: Any) -> list[str]:
+    """What a checked filter puts a condition on that every hit meets."""
+    return [*where, *(name for part in where.get("$and", ()) for name in _required_fields(part))]
 
 
 @derived(depends_on=[RECORDS], room=1)

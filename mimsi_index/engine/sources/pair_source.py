@@ -17,6 +17,7 @@ import numpy as np
 
 from mimsi_index import images
 from mimsi_index.engine.catalog import catalog, identity, paths, pixels
+from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.engine.sources import work
 from mimsi_index.engine.sources.described import Sidecars, describe, from_sidecars
@@ -113,7 +114,7 @@ class PairSource:
         return ()  # they are in `Scan.pictures`
 
     def _absorb(self, links: Links, row: int, spare: list[int], picture_row: int) -> None:
-        """Make the image in `row` the picture, with the files and metadata of the `spare` images, which are erased."""
+        """Make the image in `row` the picture, with the files and metadata of the `spare` images, which are removed."""
         if not spare:
             return
         view, rows = links.view, [row, *spare]
@@ -129,7 +130,9 @@ class PairSource:
         paths.forget_paths(view, {row: records[row]})
         identity.drop_digest(view.txn, records[row], row)
         catalog.remove(view, np.array(spare))
-        catalog.erase(view, np.array(spare))
+        for other in spare:  # an audit may name it, so its row and id stay
+            identity.drop_digest(view.txn, records[other], other)
+        catalog.put_records(view, {other: ImageRecord(records[other].id) for other in spare})
         links.store()  # forgets the entries that it has read
         links.records[row] = merged
         for path, entry in entries.items():
@@ -176,8 +179,9 @@ def _images_of(view: View, file: File) -> tuple[int | None, list[int]]:
 
 
 def _judged(view: View, rows: list[int]) -> set[int]:
-    judged = view.txn.judged.read(view.header.rows) if rows else []
-    return {row for row in rows if judged[row]}
+    """Those that have an answer, or have been taught as an example."""
+    judged = view.txn.judged.read(view.header.rows if rows else 0)
+    return {row for row in rows if judged[row] or subjects.find(view, subjects.EXAMPLE, str(row))}
 
 
 def _is_picture(path: bytes) -> bool:

@@ -212,6 +212,7 @@ def test_a_search_gives_one_hit_a_film_unless_it_names_films(library):
     assert len(index.query("blue", k=50)) == 7
     assert len(frames(group_by="$film", per_group=3)) == 3
     assert len(frames(group_by="$folder", per_group=50)) == 1
+    assert len(frames(where={"$and": [{"$film": film}]})) == 4
     assert len(frames(where={"$film": film})) == len(index.query("blue", where={"$film": film})) == 4
 
 
@@ -254,6 +255,8 @@ def test_a_film_that_was_turned_or_compressed_again_keeps_its_ids(library):
 
 def test_another_film_under_the_same_name_does_not_inherit_judgments(library):
     write_film(library.film, shots(4, 8))
+    with pytest.raises(NotFound, match="has changed"):
+        library.index.thumbnail(library.frames[1])
     assert counts(library.rescan()) == {"added": 4, "unchanged": 6, "missing": 1}
     assert library.labelled("lawn") == []
     assert library.rescan(prune=True).pruned == 4
@@ -289,6 +292,18 @@ def test_an_erased_film_leaves_no_trace(library):
     library.index.compact()
     assert b"trip" not in stored_bytes(library.index)
     assert len(library.index.query("red", k=50)) == 6
+
+
+def test_a_frame_that_was_saved_as_a_picture_is_its_duplicate(library):
+    shots(1)[0].save(library.folder / "still.png")
+    library.rescan()
+    (group,) = library.index.duplicates()
+    assert {hit.path for hit in group} == {library.film, library.folder / "still.png"}
+
+
+def test_a_thumbnail_does_not_hash_its_film(library, monkeypatch):
+    monkeypatch.delattr("mimsi_index.engine.catalog.identity.digest_at")
+    assert difference(library.index.thumbnail(library.frames[3]), shots(4)[3]) < 6
 
 
 def test_a_film_is_no_single_image(library):

@@ -133,15 +133,19 @@ def test_one_name_for_two_shots_is_no_pair(camera):
 
 
 @pytest.mark.parametrize("judged", [[], [0], [1], [0, 1]])
-def test_two_images_that_are_moved_together_join_unless_both_are_judged(camera, judged):
+def test_two_images_that_are_moved_together_join_unless_both_are_judged(camera, judged, tmp_path):
     apart = camera.write(camera.folder / "apart" / camera.companion.name)
     ids = camera.scan(camera.write(camera.picture)).ids + camera.scan(apart).ids
+    camera.index.audit("red", 2)
     for place in judged:
         camera.index.label({ids[place]: "kept"})
     apart.rename(camera.companion)
     report = camera.scan()
     assert (report.ids, report.missing) == ([ids[place] for place in judged or [0]], [])
     assert len(camera.index) == len(report.ids)
+    camera.index.export(tmp_path / "all.zip")
+    with Index.import_from(tmp_path / "again.mimsi", tmp_path / "all.zip", encoder=ColorEncoder()) as again:
+        assert again.add(camera.folder).ids == report.ids
 
 
 def test_a_removed_pair_returns_and_an_erased_one_leaves_no_trace(camera):

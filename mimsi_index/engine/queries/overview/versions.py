@@ -23,6 +23,7 @@ from mimsi_index.errors import NotFound, UnreadableImage
 from mimsi_index.images import alignment, fingerprint
 from mimsi_index.results import Progress
 from mimsi_index.store import ImageRecord
+from mimsi_index.store.scenes import Footage
 
 # `tools.benchmarks.duplicates` measures these, and docs/benchmarks/overview.md says where they were chosen.
 _PLAUSIBLE_OUTLINE = 0.6
@@ -81,6 +82,8 @@ class _Pictures:
         record = self._records[position]
         if record.fingerprint and record.scene is None:
             return record.fingerprint
+        if record.fingerprint and record.is_frame:
+            return Footage.unpack(record.fingerprint).fingerprint
         picture = self._picture(position)
         return None if picture is None else fingerprint.fingerprint(picture)
 
