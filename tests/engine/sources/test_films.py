@@ -295,10 +295,12 @@ def test_an_erased_film_leaves_no_trace(library):
 
 
 def test_a_frame_that_was_saved_as_a_picture_is_its_duplicate(library):
-    shots(1)[0].save(library.folder / "still.png")
+    shot = shots(1, 9)[0].resize((480, 320))
+    shot.save(library.folder / "still.png")
+    film = write_film(library.folder / "other.mp4", [shot], 1)
     library.rescan()
     (group,) = library.index.duplicates()
-    assert {hit.path for hit in group} == {library.film, library.folder / "still.png"}
+    assert {hit.path for hit in group} == {film, library.folder / "still.png"}
 
 
 def test_a_thumbnail_does_not_hash_its_film(library, monkeypatch):
