@@ -24,6 +24,7 @@ from .results import ClusterSetDefinition as ClusterSetDefinition
 from .results import ClusterSettings as ClusterSettings
 from .results import Concept as Concept
 from .results import ConceptDefinition as ConceptDefinition
+from .results import ConceptsReport as ConceptsReport
 from .results import DatasetReport as DatasetReport
 from .results import Definitions as Definitions
 from .results import Estimate as Estimate
@@ -44,7 +45,9 @@ from .results import ReencodeReport as ReencodeReport
 from .results import SidecarReport as SidecarReport
 from .results import TableReport as TableReport
 from .results import Tag as Tag
+from .results import TaggingReport as TaggingReport
 from .results import Topic as Topic
 from .results import Unmatched as Unmatched
 from .results import Vote as Vote
 from .results import Votes as Votes
+from .tagger import Tagger as Tagger

@@ -383,6 +383,26 @@ class DatasetReport:
     skipped: list[tuple[str, str]] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class ConceptsReport:
+    """What a file of concepts holds, and its size. `hidden` counts the hidden concepts that were left out."""
+
+    names: list[str]
+    examples: int
+    hidden: int
+    bytes: int
+
+
+@dataclass
+class TaggingReport:
+    """What the folder holds now. `failed` counts the rows with an `error`, and `resumed` the parts done before."""
+
+    images: int = 0
+    failed: int = 0
+    parts: int = 0
+    resumed: int = 0
+
+
 @dataclass
 class SidecarReport:
     """`skipped` lists (picture, reason). A picture without tags gets no sidecar, and counts as unchanged."""

@@ -31,6 +31,7 @@ FACTS = {
     "feedback on an example": lambda index, _: index.feedback(like="0", relevant="4"),
     "label": lambda index, _: index.label({"1": "green"}, complete=True),
     "import_labels": lambda index, files: index.import_labels(files / "labels.csv"),
+    "import_concepts": lambda index, files: index.import_concepts(files / "taught.tagger"),
     "undo": lambda index, _: index.undo(1),
     "undo_user": lambda index, _: index.undo_user("u1"),
     "forget": lambda index, _: index.forget("u1"),
@@ -74,6 +75,7 @@ def files(tmp_path_factory):
         index.add_images(range(16), map(load, range(16)))
         index.label({"0": "red", "2": "blue"}, user="u1")
         index.create_clusters("set", {"a": "0", "b": "1", "c": "2"})
+        index.export_concepts(folder / "taught.tagger")
     return folder
 
 

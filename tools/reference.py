@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 import mimsi_index
-from mimsi_index import ClusterSet, Index
+from mimsi_index import ClusterSet, Index, Tagger
 from mimsi_index.cli import main as program
 from mimsi_index.interface.handle import Handle
 
@@ -53,9 +53,9 @@ _COMMANDS = f"""# Command reference
 
 {_NOTE}
 
-An IMAGE is an id or a file; where several are allowed, a folder stands for the indexed images under it. Results go to
-standard output, and progress and remarks to standard error. The exit code is 0 on success, 1 after an error, 2 for a
-misspelt command line and 130 after Ctrl-C.
+An IMAGE is an id or a file; where several are allowed, a folder stands for the indexed images under it, and `-` for
+those on [standard input](exchange.md#pipes). Results go to standard output, and progress and remarks to standard
+error. The exit code is 0 on success, 1 after an error, 2 for a misspelt command line and 130 after Ctrl-C.
 
 | Shared option | Meaning |
 |---|---|
@@ -79,6 +79,7 @@ def python_page() -> str:
     for group in [Index, *groups, Handle]:
         parts += [f"## {_TITLES[group.__name__]}\n", *_members(group, "index")]
     parts += ["## A cluster set\n", *_members(ClusterSet, "clusters")]
+    parts += ["## A tagger\n", f"{inspect.getdoc(Tagger)}\n", *_members(Tagger, "tagger")]
     exported = [getattr(mimsi_index, name) for name in mimsi_index.__all__]
     for function in filter(inspect.isfunction, exported):
         parts += [f"## {function.__name__}\n", f"`{function.__name__}{_signature(function)}`\n"]
@@ -86,7 +87,7 @@ def python_page() -> str:
     exported = list(filter(inspect.isclass, exported))
     errors = [kind for kind in exported if issubclass(kind, Exception)]
     parts.append("## Results\n")
-    for kind in (kind for kind in exported if kind not in (Index, ClusterSet, *errors)):
+    for kind in (kind for kind in exported if kind not in (Index, ClusterSet, Tagger, *errors)):
         fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
         names = ", ".join(f"`{field.name}`" for field in fields if not field.name.startswith("_"))
         parts += [f"### {kind.__name__}\n", f"{inspect.getdoc(kind)}\n", *([f"Fields: {names}.\n"] if names else [])]

@@ -16,6 +16,7 @@ from mimsi_index.cli import (  # noqa: F401 (importing a module registers its co
     reviewing,
     searching,
     serve,
+    tagging,
     teaching,
     vectors,
 )

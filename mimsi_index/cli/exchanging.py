@@ -195,6 +195,7 @@ def _allow(given: dict[str, Any], what: str, *names: str) -> None:
 @click.option("--scores/--no-scores", default=True, help="Without CONCEPT: score every tag and cluster set (yes).")
 @click.option("--tags", is_flag=True, help="Add people's tags and the predicted ones, as two lists.")
 @click.option("--vectors", is_flag=True, help="Add the vectors.")
+@click.option("--encodings", is_flag=True, help="Add the vectors, regions and middle layers, for `mimsi tag`.")
 @click.option("--format", type=_FORMATS, help="Of the file, if its name does not tell.")
 @click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 def table(

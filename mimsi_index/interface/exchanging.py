@@ -10,10 +10,12 @@ from mimsi_index.encoders import Encoder
 from mimsi_index.engine import checks
 from mimsi_index.interface.handle import Handle
 from mimsi_index.results import (
+    ConceptsReport,
     DatasetReport,
     ExportReport,
     LabelReport,
     Progress,
+    Receipt,
     Refs,
     SidecarReport,
     TableReport,
@@ -75,15 +77,18 @@ class Exchanging(Handle):
         metadata: bool | Iterable[str] = True,
         tags: bool = False,
         vectors: bool = False,
+        encodings: bool = False,
     ) -> Table:
         """An Arrow table for pandas or polars, with a row for each ref or for each of `ids(where)`. Needs `[arrow]`.
 
         It has the scores and answers of every tag and the classes of every cluster set, or those of `concepts`,
         which may also name hidden concepts and search phrases. `metadata` may name the fields to include.
+        `encodings` adds the vectors, bags and middle layers, from which `Tagger.tag` scores best.
         """
         from mimsi_index.engine.transfer import image_table
 
-        return image_table.table(self._engine, image_table.Request(concepts, refs, where, metadata, tags, vectors))
+        request = image_table.Request(concepts, refs, where, metadata, tags, vectors, encodings)
+        return image_table.table(self._engine, request)
 
     def export_table(
         self,
@@ -95,6 +100,7 @@ class Exchanging(Handle):
         metadata: bool | Iterable[str] = True,
         tags: bool = False,
         vectors: bool = False,
+        encodings: bool = False,
         format: TableFormat | None = None,
         overwrite: bool = False,
         progress: Progress | None = None,
@@ -102,7 +108,7 @@ class Exchanging(Handle):
         """Write `table` to a file, a batch at a time. The file's extension chooses the format."""
         from mimsi_index.engine.transfer import image_table
 
-        request = image_table.Request(concepts, refs, where, metadata, tags, vectors)
+        request = image_table.Request(concepts, refs, where, metadata, tags, vectors, encodings)
         return image_table.export(self._engine, target, format, overwrite, request, progress)
 
     def export_dataset(
@@ -182,6 +188,29 @@ class Exchanging(Handle):
         from mimsi_index.engine.transfer import sidecars_out
 
         return sidecars_out.export(self._engine, folder, naming, where, k, min_score, progress)
+
+    def export_concepts(
+        self, target: File, names: str | Iterable[str] | None = None, *, overwrite: bool = False
+    ) -> ConceptsReport:
+        """Write every tag and cluster set, or those of `names`, for `Tagger.load` and `import_concepts`.
+
+        The file holds the vectors of the judged images, but no picture, id, path, metadata or user. A hidden concept
+        is written only if it is named.
+        """
+        from mimsi_index.engine.transfer import concepts_out
+
+        return concepts_out.export(self._engine, target, names, overwrite)
+
+    def import_concepts(
+        self, source: File, names: str | Iterable[str] | None = None, *, user: str | None = None, key: str | None = None
+    ) -> Receipt:
+        """Learn the concepts and cluster sets of a file from `export_concepts`, or those of `names`, under one receipt.
+
+        Their examples teach here beside this index's own answers, but are in no result. The encoders must match.
+        """
+        from mimsi_index.engine.transfer import concepts_in
+
+        return concepts_in.import_concepts(self._engine, source, names, user, key)
 
     def export(self, target: File, *, overwrite: bool = False, progress: Progress | None = None) -> ExportReport:
         """Write all the facts of the index to a ZIP file that `Index.import_from` reads. Others may write meanwhile."""

@@ -155,6 +155,14 @@ def import_labels(
     return report
 
 
+@_taking_options_of(Index.import_concepts, without=("source",))
+def import_concepts(index: Index, file: arguments.Upload, **options: Any) -> Receipt:
+    """Learn the concepts and cluster sets of an uploaded `file` from `export_concepts`, under one receipt."""
+    with Scratch() as folder:
+        (folder / "the upload").write_bytes(file)
+        return index.import_concepts(folder / "the upload", **options)
+
+
 def export_xmp(
     index: Index,
     target: Path,

@@ -79,6 +79,7 @@ _WRITES = [
     adapters.feedback,
     adapters.create_clusters,
     adapters.import_labels,
+    adapters.import_concepts,
     adapters.reencode,
 ]
 _OTHERS = [
@@ -86,6 +87,7 @@ _OTHERS = [
     Operation(Index.export_tags, download="tags.{format}"),
     Operation(Index.export_answers, download="answers.{format}"),
     Operation(Index.export_table, download="table.{format}"),
+    Operation(Index.export_concepts, download="concepts.tagger"),
     Operation(Index.export, download="index.zip"),
     Operation(adapters.export_xmp, writes=True, download="sidecars.zip"),
     Operation(adapters.export_map, download="map.{format}"),

@@ -41,6 +41,7 @@ COMMANDS = {
         "explain": "explain warm green",
         "export": "export whole.zip",
         "export_answers": "export answers.csv --answers",
+        "export_concepts": "export-concepts warm.tagger warm",
         "export_dataset": "dataset pictures --predicted --min-score 0",
         "export_table": "table -o table.parquet",
         "export_tags": "export tags.csv",
@@ -54,6 +55,7 @@ COMMANDS = {
         "get": "get red",
         "history": "history",
         "ids": "ids",
+        "import_concepts": "import-concepts exported.tagger",
         "import_from": "import exported.zip",
         "import_labels": "label labels.csv",
         "info": "info",
@@ -145,6 +147,8 @@ def test_the_command_calls_the_method(kind, method, prepared, mimsi, tmp_path, m
     if command not in MAKE_AN_INDEX:
         prepared.backup("test.mimsi")
     prepared.export("exported.zip")
+    if method == "import_concepts":
+        prepared.export_concepts("exported.tagger")
     picture("red", 2).save("new.png")
     np.savez("more.npz", ids=["copy"], vectors=[red.vector], bags=[red.bag])
     (tmp_path / "labels.csv").write_text("id,label\nyellow,warm\n")

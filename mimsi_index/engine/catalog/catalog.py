@@ -16,6 +16,8 @@ from mimsi_index.engine.snapshots.view import View
 from mimsi_index.results import IndexedImage, Ref, Refs
 from mimsi_index.store import Change, ImageRecord, layout
 
+EXAMPLE_PREFIX = "mimsi:example:"  # of the ids of imported examples, which teach but are never live or listed
+
 
 def register(view: View, records: Sequence[ImageRecord]) -> list[int]:
     """Store records under their ids, giving each new id a row. Returns the rows."""
@@ -97,10 +99,16 @@ def erase(view: View, rows: Rows) -> None:
 
 
 def keep_judged(view: View, rows: Rows) -> None:
-    """After an erasure: only these rows count as judged now. Removed ones that no longer do lose their vectors."""
+    """After an erasure: only these rows count as judged now. Removed ones that no longer do lose their vectors.
+
+    An imported example that no longer counts is erased.
+    """
     released = view.txn.judged.read(view.header.rows) & ~view.live
     released[rows] = False
-    _delete_features(view, np.flatnonzero(released))
+    rows_released = np.flatnonzero(released)
+    _delete_features(view, rows_released)
+    records = zip(rows_released.tolist(), view.txn.records(rows_released.tolist()), strict=True)
+    erase(view, np.array([row for row, own in records if own and own.id.startswith(EXAMPLE_PREFIX)], np.int64))
     view.txn.judged.clear()
     view.txn.judged.set(rows, True)
 

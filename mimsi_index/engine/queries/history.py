@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from mimsi_index.engine import checks
+from mimsi_index.engine.catalog.catalog import EXAMPLE_PREFIX
 from mimsi_index.engine.judgments import log, retries, subjects, votes
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
@@ -64,6 +65,7 @@ def judgments_of(view: View, subject: Subject, column: int = 0) -> list[Judgment
             view.live[rows].tolist(),
             strict=True,
         )
+        if live or not name.startswith(EXAMPLE_PREFIX)
     ]
 
 

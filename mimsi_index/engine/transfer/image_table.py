@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mimsi_index import arrow
-from mimsi_index.arrays import NO_ROWS, Rows, chunks
+from mimsi_index.arrays import NO_ROWS, Bags, Rows, chunks, offsets_of
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import copies
 from mimsi_index.engine.judgments import cluster_sets, subjects
@@ -27,6 +27,8 @@ from mimsi_index.store import Subject
 if TYPE_CHECKING:
     from pyarrow import Array, Table
 
+_BAGS_A_BATCH = 1024
+
 
 @dataclass(frozen=True)
 class Request:
@@ -38,6 +40,7 @@ class Request:
     metadata: Any
     tags: bool
     vectors: bool
+    encodings: bool
 
 
 @reads
@@ -63,7 +66,7 @@ def _batches(view: View, request: Request, progress: Progress | None) -> Iterato
     scores, path_of = _Scores(view, chosen, phrases, needed=len(rows) > 0), copies.path_chooser(request.where)
     tagging = tags.Tagging(view, view.live, tags.MOST_PREDICTED, None) if request.tags else None
     done = 0
-    for part in itertools.chain([NO_ROWS], chunks(rows, CHUNK)):
+    for part in itertools.chain([NO_ROWS], chunks(rows, _BAGS_A_BATCH if request.encodings else CHUNK)):
         own = view.records(part)
         columns = {
             "id": pa.array([record.id for record in own], pa.string()),
@@ -74,8 +77,10 @@ def _batches(view: View, request: Request, progress: Progress | None) -> Iterato
             columns |= _classes(view, cluster_set, part)
         if tagging:
             columns |= _tags(tagging, part)
-        if request.vectors and view.header.encoder.dimension:
+        if (request.vectors or request.encodings) and view.header.encoder.dimension:
             columns |= _vectors(view, part)
+        if request.encodings:
+            columns |= _bags_and_middle(view, part)
         yield pa.table(columns | metadata.of([record.metadata for record in own], taken=columns))
         done += len(part)
         if progress:
@@ -135,3 +140,16 @@ def _tags(tagging: tags.Tagging, rows: Rows) -> dict[str, Array]:
 def _vectors(view: View, rows: Rows) -> dict[str, Array]:
     empty = np.empty((0, view.header.encoder.dimension), np.float32)
     return {"vector": arrow.vectors(view.txn.vectors(rows) if len(rows) else empty)}
+
+
+def _bags_and_middle(view: View, rows: Rows) -> dict[str, Array]:
+    """Unit regions lose nothing at half precision, since the index stores them with no more."""
+    encoder, columns = view.header.encoder, {}
+    bags, middle = (view.txn.bags(rows), view.txn.middle(rows)) if len(rows) else (None, None)
+    if encoder.region_dimension:
+        bags = bags or Bags(np.empty((0, encoder.region_dimension)), offsets_of([]))
+        regions = arrow.vectors(bags.regions.astype(np.float16 if encoder.metric == "cosine" else np.float32))
+        columns["bag"] = arrow.library().ListArray.from_arrays(bags.offsets.astype(np.int32), regions)
+    if encoder.middle_dimension:
+        columns["middle"] = arrow.vectors(np.empty((0, encoder.middle_dimension), "f4") if middle is None else middle)
+    return columns

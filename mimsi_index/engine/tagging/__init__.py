@@ -1,0 +1,1 @@
+"""Using exported concepts without an index."""
