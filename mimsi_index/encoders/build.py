@@ -26,7 +26,7 @@ def image_part(model: Architecture, published: Mapping[str, Path], folder: Path,
         raise ValueError(f"the configuration calls for {framing.grid} x {framing.grid} patches")
     if precision == "int8":
         inputs = (patches.rows(framing, picture, patches.frame(framing, picture)) for picture in samples.pictures())
-        tower = smoothed(tower, inputs)
+        tower = smoothed(tower, inputs, smoothing.PLAIN if version == 1 else smoothing.IMAGES)
     nodes = Graph(folder / "tower.weights", precision)
     content = graph.token_model(nodes, tower) if version == 1 else graph.image_model(nodes, tower, framing.leading)
     (folder / TOWER).write_bytes(content)
@@ -62,18 +62,20 @@ def explained(name: str) -> Iterator[None]:
         raise ModelUnavailable(f"The files of {name} do not match each other ({reason}).") from error
 
 
-def smoothed(tower: weights.Tower, inputs: Iterable[Matrix]) -> weights.Tower:
+def smoothed(
+    tower: weights.Tower, inputs: Iterable[Matrix], recipe: smoothing.Recipe = smoothing.PLAIN
+) -> weights.Tower:
     """An equivalent tower that suits int8, from what its layers see of these sample rows."""
 
     def blocks() -> Iterator[weights.Block]:
         embed = Session(graph.embedding_model(tower), prepack=False)
         states = [embed(rows=rows)[0] for rows in inputs]
-        for block in tower.blocks:
+        for number, block in enumerate(tower.blocks):
             run, seen = Session(graph.block_model(tower, block), prepack=False), []
             for sample, tokens in enumerate(states):
                 states[sample], *layers = run(tokens=tokens)
                 seen.append([smoothing.summary(layer) for layer in layers])
-            yield smoothing.smoothed(block, seen)
+            yield replace(smoothing.smoothed(block, seen, recipe), precise=number < recipe.precise_blocks)
 
     return replace(tower, blocks=blocks())
 

@@ -67,7 +67,7 @@ def class_pool_model(graph: Graph, pool: ClassPool, shape: Shape) -> bytes:
     logits = graph.node("MatMul", query, graph.node("Transpose", keys, perm=[0, 2, 1]))
     attended = graph.node("MatMul", graph.node("Softmax", graph.node("Add", logits, "masks")), values)
     change = graph.linear(_joined_heads(graph, attended, shape), block.out)
-    x = _fed_forward(graph, graph.node("Add", graph.node("Gather", "tokens", first), change), block, shape)
+    x = fed_forward(graph, graph.node("Add", graph.node("Gather", "tokens", first), change), block, shape)
     x = graph.norm(x, pool.norm, shape.epsilon)
     vectors = x if pool.projection is None else graph.linear(x, pool.projection)
     return graph.model({"tokens": ["n", shape.width], "masks": ["m", "n"]}, [vectors])
@@ -124,18 +124,19 @@ def _normed(graph: Graph, x: str, tower: Tower) -> str:
 
 def _block(graph: Graph, x: str, tower: Tower, block: Block) -> str:
     shape = tower.shape
-    qkv = graph.narrowed(graph.linear(graph.norm(x, block.norm1, shape.epsilon), block.qkv))
+    qkv = graph.narrowed(graph.linear(graph.norm(x, block.norm1, shape.epsilon), block.qkv, block.precise))
     parts = graph.nodes("Split", (qkv,), 3, axis=2, num_outputs=3)
     options = {"num_heads": shape.heads} | ({"unidirectional": 1} if tower.causal else {})
     attended = graph.widened(graph.node("MultiHeadAttention", *parts, **options, domain=FUSED))
-    return _fed_forward(graph, graph.node("Add", x, graph.linear(attended, block.out)), block, shape)
+    return fed_forward(graph, graph.node("Add", x, graph.linear(attended, block.out, block.precise)), block, shape)
 
 
-def _fed_forward(graph: Graph, x: str, block: Block, shape: Shape) -> str:
-    hidden = _activated(graph, graph.linear(graph.norm(x, block.norm2, shape.epsilon), block.up), shape)
+def fed_forward(graph: Graph, x: str, block: Block, shape: Shape) -> str:
+    """The second half of a block."""
+    hidden = _activated(graph, graph.linear(graph.norm(x, block.norm2, shape.epsilon), block.up, block.precise), shape)
     if block.hidden_gain is not None:
         hidden = graph.node("Mul", hidden, block.hidden_gain)
-    return graph.node("Add", x, graph.linear(hidden, block.down))
+    return graph.node("Add", x, graph.linear(hidden, block.down, block.precise))
 
 
 def _activated(graph: Graph, x: str, shape: Shape) -> str:

@@ -41,8 +41,11 @@ class Graph:
     def norm(self, x: str, layer: Affine, epsilon: float) -> str:
         return self.node("LayerNormalization", x, layer.weight, layer.bias, epsilon=epsilon)
 
-    def linear(self, x: str, layer: Affine) -> str:
-        """In int8, the weights have a scale a column and the input takes one scale from its own range."""
+    def linear(self, x: str, layer: Affine, precise: bool = False) -> str:
+        """In int8, the weights have a scale a column and the input takes one scale from its own range.
+
+        If `precise`, a second product adds what rounding took off the input. Both together are still faster than fp32.
+        """
         self.linear_inputs.append(x)
         if self.precision == "fp32":
             return self.node("Add", self.node("MatMul", x, layer.weight), layer.bias)
@@ -51,7 +54,12 @@ class Graph:
             return self.node("Add", self.widened(product), layer.bias)
         scales = np.maximum(np.abs(layer.weight).max(axis=0), 1e-12) / 127
         codes = np.rint(layer.weight / scales).astype(np.int8)
-        return self.node("DynamicQuantizeMatMul", x, codes, scales, "", layer.bias, domain=FUSED)
+        matrix = self._constant(codes), self._constant(scales)
+        product = self.node("DynamicQuantizeMatMul", x, *matrix, "", layer.bias, domain=FUSED)
+        if not precise:
+            return product
+        rest = self.node("Sub", x, self.node("DequantizeLinear", *self.nodes("DynamicQuantizeLinear", (x,), 3)))
+        return self.node("Add", product, self.node("DynamicQuantizeMatMul", rest, *matrix, domain=FUSED))
 
     def narrowed(self, x: str) -> str:
         """In fp16, only products are that narrow: sums and norms would overflow."""

@@ -210,7 +210,11 @@ BUILT_IN = {
             WEIGHTS: "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b",
             TOKENIZER: "cb9140fae3ac5122c972d37adf83e1248471a38147ad76f8215c8872c6fd8322",
         },
-        {CONFIG: {"model_type": "siglip"}, TOKENIZER_CONFIG: {"tokenizer_class": "GemmaTokenizer"}},
+        {
+            CONFIG: {"model_type": "siglip"},
+            PREPROCESSOR: {"resample": 2},
+            TOKENIZER_CONFIG: {"tokenizer_class": "GemmaTokenizer"},
+        },
         1535,
     ),
     "siglip": Source(

@@ -37,6 +37,7 @@ class Block:
     up: Affine
     down: Affine
     hidden_gain: Vector | None = None
+    precise: bool = False  # see `Graph.linear`
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +15,6 @@ from PIL import Image
 
 from mimsi_index.arrays import Matrix, unit
 from mimsi_index.encoders import sources
-
-BATCH = 8
 
 
 class Reference:
@@ -92,7 +89,6 @@ class _ImageTower(torch.nn.Module):
 
 def in_openvino(reference: Reference, example: Image.Image) -> Callable[[Matrix], Matrix]:
     """The image tower in bf16, with a stream a core and static shapes. Call it from one thread a core."""
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # OpenVINO then uses its silent stub
     openvino, pixels = importlib.import_module("openvino"), reference.pixels(example)
     with torch.no_grad():
         model = openvino.convert_model(_ImageTower(reference).eval(), example_input=pixels, input=list(pixels.shape))
