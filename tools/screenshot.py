@@ -24,7 +24,7 @@ def main() -> None:
             page.goto(server.url)
             search(page, WORDS)
             for _ in range(4):
-                page.keyboard.press("y" if page.locator(".cursor .name").inner_text() in RELEVANT else "n")
+                page.keyboard.press("y" if page.locator(".cursor bdi.name").inner_text() in RELEVANT else "n")
                 wait_until_saved(page)
             wait_for_pictures(page)
             shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")

@@ -29,10 +29,12 @@ def lose_the_next_reply(page, route):
     replies = []
 
     def swallow(intercepted):
+        if replies:
+            return intercepted.continue_()
         replies.append(intercepted.fetch().json())
-        intercepted.abort()
+        return intercepted.abort()
 
-    page.route(f"**/{route}", swallow, times=1)
+    page.route(f"**/{route}", swallow)
     return replies
 
 

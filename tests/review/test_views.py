@@ -170,7 +170,7 @@ def test_odd_names_stay_text(page, serve, tmp_path):
         search(page, odd)
         wait_for_pictures(page)
         expect(page.locator(".card .picture img")).to_have_count(2)
-        expect(page.locator(".card .name").first).to_contain_text(odd)
+        expect(page.locator(".card bdi.name").first).to_contain_text(odd)
         page.keyboard.press("Enter")
         expect(page.locator(".details")).to_contain_text(odd * 2)
         expect(page.locator(".details")).to_contain_text(str(2**63 + 1))

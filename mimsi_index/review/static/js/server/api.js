@@ -28,6 +28,9 @@ export async function call(route, fields = {}, reviver = undefined) {
   return names.length === 1 && ["hits", "result"].includes(names[0]) ? reply[names[0]] : reply;
 }
 
+/** Whether the index turned a request down. After any other failure, a write may or may not have been stored. */
+export const isRefusal = (error) => [400, 404, 413, 422].includes(error.status);
+
 /** For a route that replies with a picture or a file. */
 export const fetchFile = async (route, fields) => (await post(route, fields)).blob();
 

@@ -1,7 +1,7 @@
 // What the index holds, as the server last said. The page never edits this copy: it writes through the outbox and
 // reads again. Whatever shows stored state follows it, and so learns of any change, by anyone, in one way.
 
-import { call, connect } from "../server/api.js";
+import { call, connect, isRefusal } from "../server/api.js";
 import { afterPause, serial } from "../tasks.js";
 
 const POLL_MILLISECONDS = 2000;
@@ -39,7 +39,9 @@ class Index extends EventTarget {
       if (reconnecting) this.dispatchEvent(new Event("reconnected"));
       if (reconnecting || generation !== this.#followed) {
         const results = await Promise.allSettled([...this.#followers].map(async (follower) => follower()));
-        this.#followed = results.some(({ status }) => status === "rejected") ? null : generation;
+        // A refusal would only be repeated. Any other failure is tried again at the next poll.
+        const mayPass = ({ status, reason }) => status === "rejected" && !isRefusal(reason);
+        this.#followed = results.some(mayPass) ? null : generation;
       }
     } catch (error) {
       this.error = error;

@@ -5,12 +5,11 @@
 // An entry is {key, index, order, route, fields, title}. It may have an `answer` ({subject, ids, said}) for cards to
 // show meanwhile, a `refusal`, and, for an undo whose receipt is not known yet, the request that it `undoes`.
 
-import { call, server } from "../server/api.js";
+import { call, isRefusal, server } from "../server/api.js";
 import { randomKey, serial } from "../tasks.js";
 import { index } from "./index.js";
 
 const PREFIX = "mimsi-outbox:";
-const REFUSALS = [400, 404, 413, 422]; // after any other failure, the request may or may not have been stored
 
 /** Events: "added", "saved" (with the `reply`), "refused", "discarded" for an `entry`; "change" after anything. */
 class Outbox extends EventTarget {
@@ -22,7 +21,6 @@ class Outbox extends EventTarget {
 
   constructor() {
     super();
-    addEventListener("storage", (event) => event.key?.startsWith(PREFIX) && this.#changed());
     addEventListener("beforeunload", (event) => this.#needsWarning() && event.preventDefault());
   }
 
@@ -34,6 +32,8 @@ class Outbox extends EventTarget {
       this.#changed();
       this.send();
     });
+    index.addEventListener("failed", () => this.send());
+    addEventListener("storage", (event) => this.#changedElsewhere(event));
     this.#changed();
     this.send();
   }
@@ -89,7 +89,7 @@ class Outbox extends EventTarget {
       try {
         this.#saved(entry, await perform(entry));
       } catch (error) {
-        if (!REFUSALS.includes(error.status)) return this.#stop(error);
+        if (!isRefusal(error)) return this.#stop(error);
         this.#refused(entry, error.message);
       }
       this.error = null;
@@ -110,6 +110,16 @@ class Outbox extends EventTarget {
     this.#emit("refused", { entry: { ...entry, refusal } });
     if (entry.route === "undo" || this.#undosOf(entry).length) this.discard(entry);
     else localStorage.setItem(PREFIX + entry.key, JSON.stringify({ ...entry, refusal }));
+  }
+
+  /** Another tab has added an entry, or has dealt with one. */
+  #changedElsewhere({ key, newValue }) {
+    if (!key?.startsWith(PREFIX)) return;
+    if (newValue === null) {
+      this.#unread = [...this.#unread, ...this.waiting.filter((entry) => PREFIX + entry.key === key)];
+      index.sync();
+    }
+    this.#changed();
   }
 
   #stop(error) {

@@ -42,7 +42,7 @@ function headline(unsaved) {
   if (index.error) return ["failed", "Not connected"];
   if (outbox.pending.length) return ["saving", "Saving…"];
   if (server.readonly) return ["", "Read-only"];
-  return hasSaved ? ["saved", "Saved"] : ["", ""];
+  return hasSaved || lastAction() ? ["saved", "Saved"] : ["", ""];
 }
 
 function held() {
