@@ -18,7 +18,7 @@ from mimsi_index.engine.catalog import refs
 from mimsi_index.engine.catalog.features import fit_to, from_encodings
 from mimsi_index.engine.methods.protocol import ConceptModel
 from mimsi_index.engine.retrieval import nearby
-from mimsi_index.engine.snapshots.view import View
+from mimsi_index.engine.snapshots.view import NEIGHBORS, View
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.results import Box
 
@@ -88,16 +88,21 @@ def _outside(view: View, like: Any, box: Box | None) -> Example:
 
 
 def whole(view: View, examples: Sequence[Example]) -> Features:
-    """The examples in the shape of the index's images. A bare vector borrows the rest from the image nearest to it."""
-    encoder, parts = view.header.encoder, []
-    for features in (example.features for example in examples):
-        if features.bags is None and encoder.region_dimension:
-            nearest = nearby.nearest(view, features.vectors[0], 1)[0]
-            features = (
-                dataclasses.replace(view.features(nearest), vectors=features.vectors) if len(nearest) else features
-            )
-        parts.append(features)
-    return Features.join(parts)
+    """The examples in the shape of the index's images."""
+    has_bags = view.header.encoder.region_dimension
+    parts = (example.features for example in examples)
+    return Features.join([_completed(view, own) if has_bags and own.bags is None else own for own in parts])
+
+
+def _completed(view: View, bare: Features) -> Features:
+    """A bare vector borrows the rest from the image nearest to it. Far from all, it is its own only region."""
+    nearest, closeness = nearby.nearest(view, bare.vectors[0], 1)
+    if not len(nearest):
+        return bare
+    is_far = closeness[0] < view.txn.links(nearest, NEIGHBORS)[1].min()
+    if is_far and view.header.encoder.region_dimension == view.header.encoder.dimension:
+        return Features(bare.vectors, Bags.of([bare.vectors]))
+    return dataclasses.replace(view.features(nearest), vectors=bare.vectors)
 
 
 def _is_vector(view: View, array: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Vector, unit
-from mimsi_index.learn.auto import mixing, ridge
+from mimsi_index.learn.auto import corrections, mixing, ridge
 from mimsi_index.learn.auto.calibration import Calibration, Candidates
 from mimsi_index.learn.auto.names import Name, word_evidence
 from mimsi_index.learn.auto.parts import Answers, Parts, fit_parts
@@ -47,6 +47,8 @@ class Concept:
         scores = mixing.Standardised.of(parts, answers)
         features = mixing.mixing_features(scores, parts, answers, background)
         shares = mixing.shares(weights, scores.parts, features, bags=background.images.regions is not None)
+        named = np.array(["name" in mixing.TRAITS[part] for part in scores.parts])
+        shares = corrections.distrusted(shares, named, scores.held_out, answers.relevant)
         shares = mixing.refitted(shares, scores.held_out, answers.relevant)
         shares /= (shares @ scores.background).std() + np.float32(1e-2)
         gains = shares / scores.deviations
@@ -59,7 +61,7 @@ class Concept:
             -float(gains @ scores.means),
             held_out,
             evidence,
-            candidates.calibration(weights),
+            corrections.recalibrated(candidates.calibration(weights), held_out, answers.relevant),
             float(shares @ [mixing.TRAITS[part].get("region", 0) for part in scores.parts] / shares.sum()),
             dict(zip(scores.parts, scores.means.tolist(), strict=True)),
         )

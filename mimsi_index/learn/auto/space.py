@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mimsi_index.arrays import Bags, Features, Matrix, Metric, Rows, Vector, unit
-from mimsi_index.learn.auto.spectral import extended, spectral_embedding
+from mimsi_index.learn.auto.spectral import extended, reach, spectral_embedding
 from mimsi_index.learn.auto.whitening import TINY, Projection, nearest, neighbor_whitening, partial_whitening
 
 SAMPLE = 4096
@@ -121,6 +121,7 @@ class Space:
     vocabulary: Vocabulary | None
     sample: dict[str, Matrix]
     graphs: dict[str, Matrix]
+    reaches: dict[str, float]
 
     @classmethod
     def fit(cls, sample: Encodings, words: Matrix | None, metric: Metric = "cosine") -> Space:
@@ -130,7 +131,7 @@ class Space:
         """
         lifted, few = metric != "cosine", sample.take(slice(FEW))
         whitening = Projection.fit(sample.vectors, lambda own: neighbor_whitening(own, 1.0, _COMPONENTS), lifted=lifted)
-        space = cls(metric, 0, whitening, _middle_whitening(sample.middle), None, None, 0.0, None, {}, {})
+        space = cls(metric, 0, whitening, _middle_whitening(sample.middle), None, None, 0.0, None, {}, {}, {})
         if few.regions is not None:
             flat = few.regions.reshape(-1, few.regions.shape[2])
             regions = Projection.fit(flat, lambda own: partial_whitening(own, _REGION_COMPONENTS), lifted=lifted)
@@ -143,8 +144,9 @@ class Space:
                 variety=float(np.clip(5 * (share - 0.6), -1.2, 1)),
             )
         views = space.whitened(sample)
-        graphs = {name: spectral_embedding(cosines) for name, cosines in _cosines(views, views).items()}
-        space = replace(space, sample=views, graphs=graphs)
+        cosines = _cosines(views, views)
+        graphs = {name: spectral_embedding(own) for name, own in cosines.items()}
+        space = replace(space, sample=views, graphs=graphs, reaches={name: reach(own) for name, own in cosines.items()})
         return space if words is None else space.reading(Vocabulary.fit(space.directions(few), words))
 
     def reading(self, vocabulary: Vocabulary) -> Space:
@@ -156,7 +158,8 @@ class Space:
     def embed(self, images: Encodings) -> Embedding:
         """Costs O(m p + r d (q + v)) an image. Give it a few hundred at a time."""
         views = self.whitened(images)
-        views |= {name: extended(self.graphs[name], cosines) for name, cosines in _cosines(views, self.sample).items()}
+        for name, cosines in _cosines(views, self.sample).items():
+            views[name] = extended(self.graphs[name], cosines, self.reaches[name])
         if "middle" in views:
             views["middle_graph"] *= views["middle"].any(1, keepdims=True)
         regions = normalisers = None

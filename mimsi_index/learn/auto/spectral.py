@@ -15,6 +15,7 @@ _SHARPNESS = 3
 _ONE_WAY_SHARE = 0.3  # what a link counts for when it is not returned
 _DIFFUSION = 0.9
 _MODES = 192
+_REACH, _MEASURED = 0.9, 1024
 
 
 def spectral_embedding(cosines: Matrix) -> Matrix:
@@ -37,13 +38,21 @@ def spectral_embedding(cosines: Matrix) -> Matrix:
     return (coordinates - coordinates.mean(0)).astype(np.float32)
 
 
-def extended(coordinates: Matrix, cosines: Matrix) -> Matrix:
-    """Unit (n, q) coordinates of n images, from their (n, m) cosines to the sample. Costs O(n m).
+def reach(cosines: Matrix) -> float:
+    """A cosine within which nearly every member of a sample has a neighbour, from its (m, m) cosines."""
+    return float(_REACH * np.quantile(nearest(cosines[:_MEASURED], 3)[1][:, -1], 0.01))
 
+
+def extended(coordinates: Matrix, cosines: Matrix, reach: float) -> Matrix:
+    """(n, q) coordinates of n images, from their (n, m) cosines to the sample. Costs O(n m).
+
+    They have length 1, but less for an image beyond the sample's `reach`, of which its graph knows nothing.
     Members of the sample go through this too. It smooths them by one more step, which helps.
     """
     columns, weights = _links(cosines)
-    return unit((weights[:, None] @ coordinates.take(columns, axis=0))[:, 0])
+    closest = cosines[np.arange(len(columns)), columns[:, min(1, columns.shape[1] - 1)]]
+    familiarity = np.clip(2 * closest / np.float32(reach) - 1, 0, 1) if reach > 0 else np.ones_like(closest)
+    return unit((weights[:, None] @ coordinates.take(columns, axis=0))[:, 0]) * familiarity[:, None]
 
 
 def _links(cosines: Matrix) -> tuple[Rows, Matrix]:
