@@ -6,10 +6,13 @@ small or blurred copy out of its links. The nearest middle layers and the neares
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Rows, Vector, as_float32, chunks
-from mimsi_index.engine.queries.overview import links, views
+from mimsi_index.engine.queries.overview import links
+from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.images import alignment, fingerprint
 from mimsi_index.neighbors import exact
@@ -37,10 +40,15 @@ def pairs(view: View, rows: Rows) -> tuple[Rows, Vector]:
 
 
 def _by_look(view: View, rows: Rows) -> Rows:
-    if not view.header.encoder.middle_dimension:
+    whitening = space.current(view).middle_whitening
+    if whitening is None:
         return np.full((len(rows), _BY_LOOK), -1)
-    live = view.live_rows()
-    return _nearest(rows, live, views.looks(view, live), _BY_LOOK)
+    having, looks = [], []
+    for part in chunks(view.live_rows(), CHUNK):
+        middle = cast(Matrix, view.txn.middle(part))
+        having.append(part[middle.any(1)])
+        looks.append(whitening(middle)[middle.any(1)].astype(np.float16))
+    return _nearest(rows, np.concatenate(having), np.concatenate(looks), _BY_LOOK)
 
 
 def _by_fingerprint(view: View, rows: Rows) -> Rows:

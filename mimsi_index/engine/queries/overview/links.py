@@ -8,6 +8,7 @@ from mimsi_index.arrays import Matrix, Rows, chunks
 from mimsi_index.engine.retrieval import nearby, space
 from mimsi_index.engine.snapshots.derived import REFRESHES, VECTORS, derived
 from mimsi_index.engine.snapshots.view import NEIGHBORS, View
+from mimsi_index.neighbors import exact
 
 _SEARCHES = 256  # at a time
 _SAMPLE = 1024
@@ -26,7 +27,7 @@ def nearest(view: View, rows: Rows) -> tuple[Rows, Matrix]:
             neighbors[part] = np.take_along_axis(found, others, 1)
             closeness[part] = np.take_along_axis(how_close, others, 1)
     unused = (neighbors < 0) | ~view.live[neighbors]
-    distances = np.sqrt(np.maximum(2 - 2 * closeness, 0)) if view.header.encoder.metric == "cosine" else -closeness
+    distances = exact.least_distances(closeness, view.header.encoder.metric, view.header.encoder.dimension)
     return np.where(unused, -1, neighbors), np.where(unused, np.inf, distances)
 
 

@@ -56,7 +56,9 @@ def of_centers(view: View, centers: Matrix, words: tuple[str, ...] | None) -> li
 
 @derived(stored=TopicTexts, room=1)
 def _built_in(view: View, _identity: str, words: tuple[str, ...]) -> TopicTexts:
-    return TopicTexts(_encoded(view, words).astype(np.float16))
+    """A built-in encoder keeps them for every index of the machine."""
+    remembering = getattr(view.engine.encoder(view.header.encoder), "encode_vocabulary", None)
+    return TopicTexts((remembering(words) if remembering else _encoded(view, words)).astype(np.float16))
 
 
 def _encoded(view: View, words: tuple[str, ...]) -> Matrix:

@@ -1,7 +1,8 @@
 """Which pairs of images are versions of one picture. Opens no transaction, since files and loaders may be slow.
 
 The stored fingerprints rule out most pairs, and the pictures decide the rest. Where a picture cannot be had, its
-fingerprint decides, more strictly. Where there is no fingerprint either, the vectors must all but coincide.
+fingerprint decides, which has less detail and so must agree more closely. Where there is no fingerprint either, the
+vectors must all but coincide.
 """
 
 from __future__ import annotations
@@ -49,7 +50,7 @@ def compare(
     pictures = _Pictures(engine, records)
     likeness = np.zeros(len(pairs), np.float32)
     scenes = np.array([record.scene or b"" for record in records], object)[pairs]
-    wanted = (scenes[:, 0] == b"") | (scenes[:, 0] != scenes[:, 1])  # the tiles of a scene may overlap on purpose
+    wanted = (scenes[:, 0] == b"") | (scenes[:, 0] != scenes[:, 1])  # a scene's tiles and a film's frames overlap
     prints = {position: pictures.fingerprint(position) for position in np.unique(pairs[wanted]).tolist()}
     seen = np.isin(pairs, [position for position, own in prints.items() if own]).all(1)
     likeness[wanted & ~seen] = np.where(distances <= _SAME_VECTOR, 1 - distances, 0)[wanted & ~seen]
