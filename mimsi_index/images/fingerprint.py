@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from mimsi_index.arrays import Matrix, Vector, unit
@@ -62,7 +64,7 @@ def are_other_exposures(first: bytes, second: bytes) -> bool:
     return _times_differ(first, second) and bool(np.abs(_parts(first)[0] - _parts(second)[0]).max() > _SAME_PIXELS)
 
 
-def patterns(fingerprints: Sequence[bytes]) -> Matrix:
+def patterns(fingerprints: Sequence[bytes]) -> NDArray[Any]:
     """The (n, 16, 16) brightness at full contrast, as bytes. An empty fingerprint gives zeros."""
     data = b"".join(own[: _SIDE**2] or bytes(_SIDE**2) for own in fingerprints)
     return np.frombuffer(data, np.uint8).reshape(-1, _SIDE, _SIDE)

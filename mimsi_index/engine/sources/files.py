@@ -18,7 +18,6 @@ from mimsi_index.engine.sources.links import Links
 from mimsi_index.engine.sources.scan import Scan
 from mimsi_index.errors import UnreadableImage
 from mimsi_index.images.folders import split_stamp
-from mimsi_index.store import ImageRecord
 
 Part = TypeVar("Part")
 
@@ -90,9 +89,8 @@ class Pipeline(Generic[Part]):
                 links = Links(view, scan, kind)
                 entry = links.entry(path)
                 is_unchanged = entry and split_stamp(entry.stamp)[0] == split_stamp(scan.stamps[path])[0]
-                record = links.record(entry.owner) if entry and is_unchanged else None
-                if record and record.digest and not (isinstance(record, ImageRecord) and record.companions):
-                    return File(path, record.digest)
+                if entry and is_unchanged and (digest := links.record(entry.owner).digest):
+                    return File(path, digest)  # for a RAW file that may be its picture's, which has the same owner
         try:
             digest = identity.digest_of(path)
         except OSError as error:

@@ -166,6 +166,17 @@ def test_a_pair_survives_export_and_import(camera, tmp_path):
         assert (again.add(camera.folder).ids, again.get(name).paths) == ([name], [camera.picture, moved])
 
 
+@pytest.mark.parametrize("naming", ["full", "stem"])
+def test_sidecars_are_written_and_read_and_do_not_make_a_rescan_read_the_pair(camera, naming, monkeypatch):
+    name = camera.pair()
+    report = camera.index.export_xmp(naming=naming)
+    assert (report.written > 0, report.skipped) == (True, [])
+    assert camera.index.import_labels(xmp=True, dry_run=True).unmatched == []
+    monkeypatch.delattr("mimsi_index.engine.catalog.identity.digest_of")
+    assert (counts(camera.scan()), camera.encoder.calls) == ({"unchanged": 1}, [])
+    assert camera.index.get(name).paths == [camera.picture, camera.companion]
+
+
 def test_many_pairs_in_one_scan(camera):
     for number, shot in enumerate(shots(5)):
         camera.write(camera.companion.with_stem(f"p{number}"), shot)
