@@ -100,10 +100,11 @@ def embedded(path: Path) -> Embedded:
     with quiet.reading(path.name), path.open("rb") as file:
         kind = formats.stream_format(file)
         with suppress(SyntaxError):  # a scientific TIFF that only tifffile opens
-            image = formats.open_header(file, kind)
-            content = image.info.get("xmp")
-            iptc, problem = _iptc(image)
-        if not content and kind in _PARSED_LAZILY:
+            if formats.has_header(kind):
+                image = formats.open_header(file, kind)
+                content = image.info.get("xmp")
+                iptc, problem = _iptc(image)
+        if not content and (kind in _PARSED_LAZILY or not formats.has_header(kind)):
             with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
                 start, end = data.find(b"<x:xmpmeta"), b"</x:xmpmeta>"
                 content = start >= 0 and data[start : data.find(end, start) + len(end)]

@@ -52,10 +52,15 @@ def stream_format(stream: IO[bytes]) -> str:
     return name
 
 
+def has_header(name: str) -> bool:
+    """Whether `open_header` knows a format. Films, most RAW files and JPEG XL have decoders of their own."""
+    return name in _DECODERS
+
+
 def open_header(stream: IO[bytes], name: str) -> Image.Image:
     """A picture of format `name` with its header read and its pixels not yet decoded."""
     stream.seek(0)
-    if name not in _DECODERS:
+    if not has_header(name):
         raise ValueError("it is a film, a RAW file or JPEG XL, which can only be read as a whole picture")
     image: Image.Image = _decoder(name)(stream)
     check_size(*image.size)

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from mimsi_index import UnreadableImage, images
+from mimsi_index import Index, UnreadableImage, images
 from tests.cameras import difference, shots, write_jpeg
+from tests.collection import ColorEncoder
+from tests.images.test_decoding import xmp
 
 (SHOT,) = shots(1)
 SAMPLES = np.asarray(SHOT)
@@ -80,3 +82,15 @@ def test_files_from_other_programs(data):
     standard = images.read(data / "cameras" / "8bit-sRGB.jxl", 64)
     assert (standard.metadata["photo.width"], round(np.asarray(standard.image).mean())) == (1440, 94)
     assert images.read(data / "cameras" / "16bit-HDR-P3-nclx.jxl", 64).metadata["photo.width"] == 5667
+
+
+def test_a_folder_scan_adds_it_and_its_keywords_go_in_and_out(tmp_path):
+    keywords = "<rdf:Bag><rdf:li>sea</rdf:li></rdf:Bag>"
+    subject = f'<dc:subject xmlns:dc="http://purl.org/dc/elements/1.1/">{keywords}</dc:subject>'
+    code = imagecodecs.jpegxl_encode(SAMPLES, usecontainer=False)
+    (tmp_path / "a.jxl").write_bytes(boxed((b"xml ", xmp(elements=subject)), (b"jxlc", code)))
+    with Index.create(tmp_path / "a.mimsi", ColorEncoder()) as index:
+        (name,) = index.add(tmp_path).ids
+        assert index.import_labels(xmp=True).concepts == ["sea"]
+        index.label({name: "boat"})
+        assert index.export_xmp().written == 1
