@@ -5,7 +5,7 @@ import pytest
 
 from mimsi_index.engine.catalog.areas import shared_pixels
 from mimsi_index.learn import sampling
-from tests.learn.audit_simulation import Population
+from tools.data.simulated_audit import Population, columns
 
 
 @pytest.mark.parametrize(
@@ -20,19 +20,19 @@ from tests.learn.audit_simulation import Population
     ids=["rare", "blind to most", "timid", "common and bold", "sure and nearly useless"],
 )
 def test_intervals_hold_the_truth_whatever_the_scores_are_worth(share, separation, faults):
-    held, _, _ = Population.generate(share, separation, **faults, size=1500, seed=1).simulate(300)
-    assert held.min() >= 0.93
+    population = Population.generate(share, separation, **faults, size=1500)
+    assert columns(population.simulate(300, np.random.default_rng(0)))[:3].mean(1).min() >= 0.93
 
 
 @pytest.mark.parametrize("share", [0.02, 0.3])
 def test_good_scores_halve_the_error_and_narrow_the_interval(share):
-    _, error, width = Population.generate(share, 3.0, seed=1).simulate(200)
-    assert error < 0.5 and width < 3.5
+    *_, errors, widths = columns(Population.generate(share, 3.0).simulate(200, np.random.default_rng(0)))
+    assert np.sqrt(np.mean(errors**2)) < 0.5 and widths.mean() < 3.5
 
 
 def test_a_sample_without_a_yes_follows_the_rule_of_three():
     population = Population(np.arange(100_000) == 0, np.full(100_000, 1e-9, np.float32))
-    found, _ = population.estimate(population.draw(200, np.random.default_rng(0)))
+    found = population.estimate(population.draw(np.random.default_rng(0)))
     assert found.counts.high[0] / 100_000 == pytest.approx(1 - 0.05 ** (1 / 200), rel=0.01)
 
 

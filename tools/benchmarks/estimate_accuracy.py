@@ -3,7 +3,8 @@
 python -m tools.benchmarks.estimate_accuracy [--runs N] [--concepts N] [--user plain|untidy] [--sets] [COLLECTION...]
 
 A concept is taught with 1 yes and 25 suggested answers. Each run then answers 200 questions of a new audit, through the
-public interface, and is undone. `--runs` are made for rare concepts and as many for common ones.
+public interface, and is undone. `--runs` are made for rare concepts and as many for common ones. Each concept also gets
+1,000 runs on arrays, which are far cheaper, because the model does not learn from the audit.
 """
 
 from __future__ import annotations
@@ -14,32 +15,21 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
 
-from mimsi_index import Hit, Index, Interval
+from mimsi_index import Hit, Index
 from mimsi_index.arrays import Mask, Vector
 from tools import report
 from tools.data import datasets
 from tools.data.datasets import Collection
+from tools.data.simulated_audit import BUDGET, Outcome, Population, columns, holds, standard_error
 from tools.data.simulated_user import draw_seeds, named_seeds
 
-BUDGET = 200
 COMMON_FROM = 0.05  # of the collection
-PEER_RUNS = 100  # for each concept
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One run. Errors and widths are in standard errors of a simple random sample's count."""
-
-    count_held: bool
-    precision_held: bool
-    recall_held: bool
-    error: float
-    width: float
+ARRAY_RUNS, PEER_RUNS = 1000, 200  # for each concept
 
 
 class User:
@@ -49,8 +39,6 @@ class User:
         self.index, self.concept, self.ids = index, concept, collection.ids
         self.truth = collection.truth([concept])[:, 0]
         self._shows = dict(zip(self.ids, self.truth.tolist(), strict=True))
-        share, images = self.truth.mean(), len(self.truth)
-        self.standard_error = images * math.sqrt(share * (1 - share) / BUDGET * (images - BUDGET) / (images - 1))
 
     def answer(self, hits: Iterable[Hit]) -> None:
         ids = [hit.id for hit in hits]
@@ -80,18 +68,13 @@ class User:
         found, tagged = self.index.estimate(self.concept), self.index.ids({"$concept": self.concept})
         for _ in range(receipts):
             self.index.undo()
-        count, right = self.truth.sum(), sum(self._shows[image] for image in tagged)
-        return Outcome(
-            holds(found.count, count),
-            holds(found.precision, right / len(tagged)),
-            holds(found.recall, right / count),
-            (found.count.value - count) / self.standard_error,
-            (found.count.high - found.count.low) / self.standard_error,
-        )
+        figures = map(astuple, (found.count, found.precision, found.recall))
+        return Outcome.of(*figures, self.truth, np.isin(self.ids, tagged))
 
-
-def holds(interval: Interval, truth: float) -> bool:
-    return interval.low - 1e-6 <= truth <= interval.high + 1e-6
+    def population(self) -> Population:
+        scores = self.index.scores(self.concept, self.ids)
+        tagged = np.isin(self.ids, self.index.ids({"$concept": self.concept}))
+        return Population(self.truth, scores, scores[tagged].min())
 
 
 def peer_runs(user: User, random: np.random.Generator) -> Iterator[tuple[float, bool, float]]:
@@ -103,13 +86,14 @@ def peer_runs(user: User, random: np.random.Generator) -> Iterator[tuple[float, 
 
     scores: Vector = user.index.scores(user.concept, user.ids).astype(float)
     is_open: Mask = (scores > 0) & (scores < 1)
+    unit = standard_error(user.truth)
     scores, truth = scores[is_open], user.truth[is_open] * 1.0
     for _ in range(PEER_RUNS):
         sample, rest = np.split(random.permutation(len(truth)), [BUDGET])
         given = truth[sample], scores[sample], scores[rest]
         low, high = ppi_mean_ci(*given, alpha=0.05)
         shares = np.clip(ppi_mean_pointestimate(*given).item(), 0, 1), truth[sample].mean()
-        errors = [(share * len(rest) - truth[rest].sum()) / user.standard_error for share in shares]
+        errors = [(share * len(rest) - truth[rest].sum()) / unit for share in shares]
         yield errors[0], low.item() <= truth.mean() <= high.item(), errors[1]
 
 
@@ -122,16 +106,19 @@ def chosen_concepts(collection: Collection, most: int) -> dict[str, list[str]]:
     return found
 
 
-def table_row(title: str, ours: list[Outcome], peers: list[tuple[float, bool, float]]) -> list[object]:
-    *held, errors, widths = np.array([astuple(outcome) for outcome in ours]).T
-    ppi_errors, ppi_held, plain_errors = np.array(peers).T
-    spreads = [np.sqrt(np.mean(own**2)) for own in (errors, ppi_errors, plain_errors)]
-    return [title, len(ours), *np.mean(held, 1), *spreads, errors.mean(), np.median(widths), ppi_held.mean()]
+def summary(outcomes: list[Outcome]) -> list[object]:
+    *held, errors, widths = columns(outcomes)
+    return [len(outcomes), *np.mean(held, 1), np.sqrt(np.mean(errors**2)), errors.mean(), np.median(widths)]
+
+
+def peer_summary(runs: list[tuple[float, bool, float]]) -> list[object]:
+    ppi_errors, ppi_held, plain_errors = np.array(runs).T
+    return [ppi_held.mean(), np.sqrt(np.mean(ppi_errors**2)), np.sqrt(np.mean(plain_errors**2))]
 
 
 def measure_concepts(collections: list[Collection], runs: int, most: int, habit: str) -> None:
     plan = {collection.name: chosen_concepts(collection, most) for collection in collections}
-    ours, peers = defaultdict(list), defaultdict(list)
+    live, on_arrays, peers, lowest = (defaultdict(list) for _ in range(4))
     for collection in collections:
         random = np.random.default_rng(0)
         with scratch_index(collection) as index:
@@ -140,15 +127,19 @@ def measure_concepts(collections: list[Collection], runs: int, most: int, habit:
                 for concept in concepts:
                     user = User(index, collection, concept)
                     user.teach(random)
-                    own_peers = list(peer_runs(user, random))
+                    own_peers, simulated = list(peer_runs(user, random)), user.population().simulate(ARRAY_RUNS, random)
                     outcomes = [user.run(habit, int(seed)) for seed in random.integers(1 << 30, size=repeats)]
                     index.forget_concept(concept)
                     for title in f"{kind}, {collection.name}", f"{kind}: all":
-                        ours[title] += outcomes
+                        live[title] += outcomes
+                        on_arrays[title] += simulated
                         peers[title] += own_peers
-    header = ["", "runs", "count held", "precision held", "recall held", "error", "PPI++", "no scores", "bias", "width"]
-    rows = [table_row(title, ours[title], peers[title]) for title in sorted(ours)]
-    report.table(f"Concepts, with the {habit} user", [*header, "PPI++ held"], rows)
+                        lowest[title].append(columns(simulated)[:3].mean(1).min())
+    header, titles = ["", "runs", "count held", "precision held", "recall held", "error", "bias", "width"], sorted(live)
+    rows = [[title, *summary(live[title]), *peer_summary(peers[title])] for title in titles]
+    report.table(f"Through the interface, {habit} user", [*header, "PPI++ held", "PPI++ error", "no scores"], rows)
+    rows = [[title, *summary(on_arrays[title]), min(lowest[title])] for title in titles]
+    report.table("On arrays", [*header, "least held of any concept"], rows)
 
 
 def measure_set(collection: Collection, runs: int) -> list[object]:
@@ -166,7 +157,7 @@ def measure_set(collection: Collection, runs: int) -> list[object]:
             accuracy = np.mean(np.array(own.assign(dataset.ids)) == dataset.labels.astype(str))
             counts = list(found.counts.values())
             squared_errors = (np.array([count.value for count in counts]) - sizes) ** 2 / sample_variances
-            held = np.mean(list(map(holds, counts, sizes))), holds(found.accuracy, accuracy)
+            held = np.mean(list(map(holds, map(astuple, counts), sizes))), holds(astuple(found.accuracy), accuracy)
             outcomes.append((*held, squared_errors.mean(), found.accuracy.value - accuracy))
             index.delete_clusters("set")
     counts_held, accuracy_held, squared_error, bias = np.mean(outcomes, 0)
@@ -182,8 +173,8 @@ def scratch_index(collection: Collection) -> Iterator[Index]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("collections", nargs="*")
-    parser.add_argument("--runs", type=int, default=1000)
-    parser.add_argument("--concepts", type=int, default=10, help="of each kind, in each collection")
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--concepts", type=int, default=5, help="of each kind, in each collection")
     parser.add_argument("--user", choices=["plain", "untidy"], default="plain")
     parser.add_argument("--sets", action="store_true", help="measure cluster sets; --runs is then for each collection")
     options = parser.parse_args()

@@ -10,7 +10,7 @@ from mimsi_index import Index, InvalidInput, Tiling
 from mimsi_index.engine.methods.predictions import ConceptPredictions
 from mimsi_index.engine.methods.protocol import ConceptModel
 from tests.collection import COLORS, Collection, ColorEncoder, picture
-from tests.learn.audit_simulation import Population
+from tools.data.simulated_audit import Population
 
 HARD = Collection.generate(900, noise=1.7)
 GROUP = dict(zip(HARD.ids, HARD.groups.tolist(), strict=True))
@@ -101,10 +101,10 @@ def test_the_interface_gives_the_numbers_of_the_simulations(taught, monkeypatch)
         ConceptPredictions, "held_out", lambda _, rows: (population.tags[rows], population.scores[rows, None])
     )
     asked = ids(taught.audit("fixed", 200, seed=0))
-    drawn = population.draw(200, np.random.default_rng(0))
+    drawn = population.draw(np.random.default_rng(0))
     assert asked == [HARD.ids[i] for i in drawn]
     taught.feedback("fixed", [i for i in asked if i in true], [i for i in asked if i not in true])
-    found, (expected, _) = taught.estimate("fixed"), population.estimate(drawn)
+    found, expected = taught.estimate("fixed"), population.estimate(drawn)
     for own, other in (
         (found.count, expected.counts),
         (found.precision, expected.precision),
@@ -351,7 +351,8 @@ def test_review_without_a_class_asks_about_the_doubts_of_all(land):
     hits = land.review(k=30)
     assigned = land.assign(ids(hits))
     assert len(hits) == 30 and len(set(assigned)) > 3
-    assert np.mean([own != f"g{GROUP[hit.id]}" for own, hit in zip(assigned, hits, strict=True)]) > 0.3
+    is_wrong = dict(zip(HARD.ids, land.assign(HARD.ids) != np.char.add("g", HARD.groups.astype(str)), strict=True))
+    assert np.mean([is_wrong[hit.id] for hit in hits]) > np.mean(list(is_wrong.values()))
     classify(land, hits)
     assert not set(ids(hits)) & set(ids(land.review(k=30)))
 
