@@ -348,13 +348,13 @@ def test_a_sets_slips_are_its_mistakes(index, collection, method):
 
 
 def test_review_without_a_class_asks_about_the_doubts_of_all(land):
-    hits = land.review(k=30)
+    hits = land.review(k=60)
     assigned = land.assign(ids(hits))
-    assert len(hits) == 30 and len(set(assigned)) > 3
+    assert len(hits) == 60 and len(set(assigned)) > 3
     is_wrong = dict(zip(HARD.ids, land.assign(HARD.ids) != np.char.add("g", HARD.groups.astype(str)), strict=True))
     assert np.mean([is_wrong[hit.id] for hit in hits]) > np.mean(list(is_wrong.values()))
     classify(land, hits)
-    assert not set(ids(hits)) & set(ids(land.review(k=30)))
+    assert not set(ids(hits)) & set(ids(land.review(k=60)))
 
 
 def test_the_commands_show_the_intervals(taught, land, mimsi):
