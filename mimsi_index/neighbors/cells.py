@@ -81,6 +81,8 @@ class Cells:
     def along(self, direction: Vector, k: int, probes: int, allowed: Mask | None = None) -> Rows:
         """Up to k rows whose vectors have a large inner product with a direction."""
         partition = self.partition
+        if partition.axes is not None:
+            direction = direction @ partition.axes
         code = _filling_a_byte(direction)
         if partition.metric == "l1":
             code /= np.float32(partition.scale)

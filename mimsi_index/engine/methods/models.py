@@ -14,8 +14,6 @@ from mimsi_index.arrays import Features, Mask, Matrix, Rows, Vector
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.methods.auto import concepts as default
 from mimsi_index.engine.methods.protocol import ClassModel, ConceptModel
-from mimsi_index.engine.retrieval.space import SPACE
-from mimsi_index.engine.snapshots.derived import LINKS, SUBJECTS, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.store import Subject
@@ -90,15 +88,16 @@ def held_out_scores(models: Sequence[ConceptModel], folds: Sequence[Rows], group
     return _by_method(models, type, of_method)
 
 
-def showing(view: View, name: str, lowest: float | None, among: Mask) -> Mask:
-    """The rows of `among` that reach a score, or else the threshold, for a concept or a phrase."""
-    rows, passing = np.flatnonzero(among), np.zeros_like(among)
-    if len(rows):
-        model, known = of_name(view, name), _known_scores(view, name)
-        missing = rows[np.isnan(known[rows])]
-        known[missing] = model.scores(missing)
-        passing[rows] = known[rows] >= (model.threshold if lowest is None else lowest)
-    return passing
+def rivalry(models: Sequence[ConceptModel]) -> Matrix:
+    """(k, k), as `ConceptModel.rivalry_of`. Models of different methods are no rivals."""
+    found = np.zeros((len(models), len(models)), np.float32)
+
+    def fill(method: type[ConceptModel], places: list[int]) -> list[int]:
+        found[np.ix_(places, places)] = method.rivalry_of([models[place] for place in places])
+        return places
+
+    _by_method(models, type, fill)
+    return found
 
 
 def refit(view: View, wanted: Sequence[Subject], *, in_full: bool = False, searched: bool = False) -> None:
@@ -123,12 +122,6 @@ def refit_afterwards(view: View, number: int) -> None:
                 refit(later, [subject])
 
     view.afterwards.append(learn)
-
-
-@derived(depends_on=[*SPACE, VECTORS, LINKS, SUBJECTS], room=8)
-def _known_scores(view: View, name: str) -> Vector:
-    """Filled in as rows are scored, because paging repeats a filter. NaN stands for unknown."""
-    return np.full(view.header.rows, np.nan, np.float32)
 
 
 @functools.cache

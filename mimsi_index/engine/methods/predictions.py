@@ -9,7 +9,7 @@ import numpy as np
 from mimsi_index.arrays import Matrix, Rows, Vector, positions_in
 from mimsi_index.engine.catalog import hits
 from mimsi_index.engine.judgments import cluster_sets, subjects, votes
-from mimsi_index.engine.methods import models
+from mimsi_index.engine.methods import models, tags
 from mimsi_index.engine.methods.assignment import Assignment, leading
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.learn import sampling
@@ -50,12 +50,12 @@ class ConceptPredictions(Predictions):
         super().__init__(view, subjects.holder(view, subjects.CONCEPT, name.strip()), 1)
 
     def current(self, rows: Rows) -> tuple[Rows, Matrix]:
-        return self._tagged(self._model.scores(rows))
+        return self._tagged(rows, self._model.scores(rows))
 
     def held_out(self, rows: Rows) -> tuple[Rows, Matrix]:
         model = self._model
         (scores,) = model.held_out_scores_of([model], [np.arange(len(model.judged)) % _FOLDS], grouped=False)
-        return self._tagged(scores[positions_in(model.judged, rows)[0]])
+        return self._tagged(rows, scores[positions_in(model.judged, rows)[0]])
 
     def sampling_rates(self, rows: Rows) -> tuple[Vector, Vector]:
         scores = self._model.scores(rows)
@@ -64,8 +64,8 @@ class ConceptPredictions(Predictions):
     def questions(self, rows: Rows, where: Where | None) -> Hits:
         return hits.of_rows(self.view, rows, self._model.scores(rows), self._model.regions(rows), where=where)
 
-    def _tagged(self, scores: Vector) -> tuple[Rows, Matrix]:
-        return np.where((scores >= self._model.threshold) & (scores > 0), 0, UNTAGGED), scores[:, None]
+    def _tagged(self, rows: Rows, scores: Vector) -> tuple[Rows, Matrix]:
+        return np.where(tags.given(self._model, rows, scores), 0, UNTAGGED), scores[:, None]
 
 
 class ClassPredictions(Predictions):

@@ -48,6 +48,8 @@ class ConceptModel(ABC):
     judged: Rows
     relevant: Mask
     threshold: float
+    number = 0  # of its subject, if that matters to `rivalry_of`
+    yields = False  # whether it is a tag that rivals may take images from
     alpha: float | None = None  # for a method that mixes two graphs
     has_exact_prototype = False  # whether `prototype` searches all the answers, at a quadratic cost
 
@@ -89,6 +91,11 @@ class ConceptModel(ABC):
     @abstractmethod
     def best_regions(self, images: Features) -> Rows | None:
         """The place in each bag of the region that decides its score, or None if no region does."""
+
+    @classmethod
+    def rivalry_of(cls, models: Sequence[Self]) -> Matrix:
+        """(k, k), from 0 to 1: how much the tag of a column speaks against that of a row, if that `yields`."""
+        return np.zeros((len(models), len(models)), np.float32)
 
     @property
     def exclusion(self) -> float:

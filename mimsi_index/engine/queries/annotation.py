@@ -10,6 +10,7 @@ from mimsi_index.arrays import Mask, Matrix, Rows, Vector, chunks
 from mimsi_index.engine import checks
 from mimsi_index.engine.judgments import cluster_sets, subjects
 from mimsi_index.engine.methods import models
+from mimsi_index.engine.methods import tags as tagging
 from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment, leading
 from mimsi_index.engine.queries import examples, selection
 from mimsi_index.engine.snapshots.engine import reads
@@ -76,16 +77,22 @@ def annotate_rows(view: View, rows: Rows, k: int, min_score: float | None) -> li
 
 
 class TagRule:
-    """Which concepts become an image's tags, given each one's threshold and its number of relevant images."""
+    """Which concepts become an image's tags, given each one's threshold and its number of relevant images.
 
-    def __init__(self, thresholds: list[float], yeses: list[int], k: int, min_score: float | None) -> None:
-        self._k = checks.count(k)
+    A `min_score` takes the place of the thresholds and of the `rivalry`.
+    """
+
+    def __init__(
+        self, thresholds: list[float], yeses: list[int], k: int, min_score: float | None, rivalry: Matrix | None = None
+    ) -> None:
+        self._k, self._rivalry = checks.count(k), rivalry if min_score is None else None
         self._lowest = np.array(thresholds if min_score is None else checks.number(min_score, "min_score"), np.float32)
         self._weights = (np.array(yeses) + 3.0) ** -RARITY
 
     def chosen(self, chances: Matrix) -> tuple[Rows, Rows]:
         """From (n, concepts) scores, the (image, concept) pairs: by image, then people's, then the likeliest."""
-        merit = np.where((chances >= self._lowest) & (chances > 0), chances * self._weights + (chances == 1), 0)
+        qualifies = tagging.passing(chances, self._lowest, self._rivalry)
+        merit = np.where(qualifies, chances * self._weights + (chances == 1), 0)
         best = np.argsort(-merit, axis=1, kind="stable")[:, : self._k]
         tagged, places = np.nonzero(np.take_along_axis(merit, best, 1))
         concepts = best[tagged, places]
@@ -101,7 +108,8 @@ class _Vocabulary:
         self.names, self.models = [subject.name for subject in tags], models.of_concepts(view, tags)
         thresholds = [model.threshold for model in self.models]
         yeses = [int(np.count_nonzero(model.relevant)) for model in self.models]
-        self.chosen = TagRule(thresholds, yeses, k, min_score).chosen
+        rivalry = tagging.rivalry(view, self.models) if min_score is None else None
+        self.chosen = TagRule(thresholds, yeses, k, min_score, rivalry).chosen
 
 
 def _concept_tags(vocabulary: _Vocabulary, rows: Rows) -> list[list[Tag]]:

@@ -13,7 +13,7 @@ from mimsi_index.arrays import Mask, Rows, Vector
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import fields
 from mimsi_index.engine.judgments import subjects, votes
-from mimsi_index.engine.methods import models
+from mimsi_index.engine.methods import models, tags
 from mimsi_index.engine.methods.predictions import ConceptPredictions, Predictions
 from mimsi_index.engine.queries import estimates
 from mimsi_index.engine.queries.estimates import Findings
@@ -46,10 +46,11 @@ def evaluate(view: View, concept: str | None, folds: int, group_by: str | None) 
     held_out = models.held_out_scores(fitted, [splits[c] for c in able], grouped=group_by is not None)
     others = comparison_rows(view)
     for c, model, scores, usual in zip(able, fitted, held_out, models.scores(fitted, others).T, strict=True):
-        judged = on_answers(wanted[c].name, model.relevant, scores, scores >= model.threshold)
-        found[c], usual = replace(judged, threshold=model.threshold), usual[~np.isin(others, model.judged)]
+        tagged, unjudged = tags.given(model, model.judged, scores), ~np.isin(others, model.judged)
+        judged = on_answers(wanted[c].name, model.relevant, scores, tagged)
+        found[c], usual = replace(judged, threshold=model.threshold), usual[unjudged]
         if covers_collection(view, model.judged) or representative.looks_random(
-            scores, scores >= model.threshold, usual, usual >= model.threshold
+            scores, tagged, usual, tags.given(model, others[unjudged], usual)
         ):
             found[c] = from_sample(found[c])
     for c, subject in enumerate(wanted):

@@ -12,7 +12,7 @@ import numpy as np
 from mimsi_index.arrays import Mask
 from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import dates, fields, refs
-from mimsi_index.engine.methods import models
+from mimsi_index.engine.methods import tags
 from mimsi_index.engine.queries import class_filters
 from mimsi_index.engine.snapshots.derived import RECORDS, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
@@ -130,5 +130,5 @@ def _in_folders(view: View, folders: Any) -> Mask:
 def _showing(view: View, value: Any, among: Mask) -> Mask:
     """Takes a name, names, or {name: lowest score}."""
     for name, lowest in (value if isinstance(value, Mapping) else dict.fromkeys(checks.several(value))).items():
-        among = models.showing(view, checks.name(name), None if lowest is None else checks.number(lowest, name), among)
+        among = tags.showing(view, checks.name(name), None if lowest is None else checks.number(lowest, name), among)
     return among

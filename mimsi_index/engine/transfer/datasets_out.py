@@ -20,6 +20,7 @@ from mimsi_index.engine.judgments import subjects, votes
 from mimsi_index.engine.judgments.cluster_sets import class_names
 from mimsi_index.engine.methods import models
 from mimsi_index.engine.methods.assignment import UNASSIGNED, Assignment
+from mimsi_index.engine.methods.tags import given
 from mimsi_index.engine.snapshots.engine import Engine
 from mimsi_index.engine.snapshots.view import CHUNK, View
 from mimsi_index.engine.transfer import tags
@@ -121,10 +122,12 @@ def _predict_tags(
     view: View, chosen: list[Subject], among: Mask, lowest: float | None, labels: dict[int, _Labels]
 ) -> None:
     fitted = models.of_concepts(view, chosen)
-    thresholds = np.array([model.threshold if lowest is None else lowest for model in fitted], np.float32)
     for rows in chunks(np.flatnonzero(among), CHUNK):
         scores = models.scores(fitted, rows)
-        for place, column in np.argwhere((scores >= thresholds) & (scores > 0) & (scores < 1)).tolist():
+        tagged = (scores >= (lowest or 0)) & (scores > 0)
+        for column, model in enumerate(fitted if lowest is None else ()):
+            tagged[:, column] = given(model, rows, scores[:, column])
+        for place, column in np.argwhere(tagged & (scores < 1)).tolist():
             labels[int(rows[place])].predicted.append(chosen[column].name)
 
 

@@ -14,7 +14,7 @@ from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import hits
 from mimsi_index.engine.judgments import subjects
 from mimsi_index.engine.methods import texts
-from mimsi_index.engine.methods.auto import candidates, fitting, scoring
+from mimsi_index.engine.methods.auto import candidates, fitting, rivalry, scoring
 from mimsi_index.engine.methods.auto.candidates import Candidates
 from mimsi_index.engine.methods.auto.scoring import Scorer, State
 from mimsi_index.engine.methods.auto.training import TrainingSet
@@ -41,6 +41,8 @@ class MixtureModel(ConceptModel):
         self.judged, self.relevant = scorer.training_set.rows, scorer.training_set.relevant
         calibration, chosen = scorer.state.calibration, None if subject is None else subject.settings.threshold
         self.threshold = calibration.chance_at_threshold if chosen is None else chosen
+        if subject is not None and subject.kind == subjects.CONCEPT and not subject.hidden:
+            self.number, self.yields = subject.number, chosen is None and rivalry.yields(scorer.state)
 
     @classmethod
     def fit(cls, view: View, concepts: Sequence[Subject], *, in_full: bool = False) -> list[Self]:
@@ -107,6 +109,10 @@ class MixtureModel(ConceptModel):
                 for c, column in zip(group, evidence.T, strict=True):
                     scores[c][folds[c] == fold] = scorers[c].chances(column)
         return scores
+
+    @classmethod
+    def rivalry_of(cls, models: Sequence[Self]) -> Matrix:
+        return rivalry.between([model.scorer for model in models]) * np.array([[model.yields] for model in models])
 
     @property
     def exclusion(self) -> float:
