@@ -41,7 +41,7 @@ def text_part(model: Architecture, published: Mapping[str, Path], folder: Path, 
     assert model.reading is not None
     checkpoint = _begin(published, folder)
     tokenizing.prepare(published[TOKENIZER], folder)
-    text.save_table(folder, weights.words(checkpoint).astype(np.float32 if precision == "fp32" else np.float16))
+    text.save_table(folder, weights.words(checkpoint), np.float32 if precision == "fp32" else np.float16)
     words, tower = text.Words(folder, model.reading), weights.text_tower(checkpoint, model)
     if precision == "int8":
         tower = smoothed(tower, map(words.rows, samples.TEXTS))

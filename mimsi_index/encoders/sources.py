@@ -88,12 +88,12 @@ def on_hub(repository: str, revision: str | None) -> Source:
     """A branch or a tag, by default the main one, is asked for its commit. A known commit needs no network."""
     from mimsi_index.encoders.hub import download, download_if_present
 
-    prefix = f"hub-{repository.replace('/', '--')}-"
+    prefix = f"{repository.replace('/', '--')}-"
     if revision is None or not _PINNED.fullmatch(revision):
         try:
             revision = download(repository, revision or "main", CONFIG).parent.name
         except ModelUnavailable:  # this machine may have been given the built model, and have no network
-            known = list((cache.models_folder() / _DESCRIPTIONS).glob(prefix + "[0-9a-f]" * 40))
+            known = list((cache.models_folder() / _DESCRIPTIONS / "hub").glob(prefix + "[0-9a-f]" * 40))
             if revision is not None or len(known) != 1:
                 raise
             revision = known[0].name.removeprefix(prefix)
@@ -107,7 +107,7 @@ def on_hub(repository: str, revision: str | None) -> Source:
         configs, names = _contents(repository, find)
         return Source(repository, revision, dict.fromkeys(names), configs)
 
-    return _remembered(prefix + revision, describe)
+    return _remembered("hub", prefix + revision, describe)
 
 
 def in_folder(folder: Path, revision: str | None) -> Source:
@@ -128,7 +128,7 @@ def in_folder(folder: Path, revision: str | None) -> Source:
         """Hashing takes a second, so it is done once for each state of the files."""
         states = [(path.name, path.stat()) for path in sorted(folder.glob("*.*")) if path.is_file()]
         stamps = [(name, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for name, status in states]
-        return _remembered(f"folder-{xxh3_64_hexdigest(json.dumps([str(folder), stamps]).encode())}", describe)
+        return _remembered("folder", xxh3_64_hexdigest(json.dumps([str(folder), stamps]).encode()), describe)
 
     def pinned() -> Source:
         if (source := present()).revision != revision:
@@ -139,7 +139,7 @@ def in_folder(folder: Path, revision: str | None) -> Source:
         revision = present().revision
     elif not _PINNED.fullmatch(revision):
         raise InvalidInput(f"A folder has no revision {revision!r}. Leave out the option.")
-    return _remembered(f"hash-{revision}", pinned)
+    return _remembered("hash", revision, pinned)
 
 
 def _contents(name: str, find: Callable[[str], Path | None]) -> tuple[dict[str, Config], list[str]]:
@@ -163,8 +163,8 @@ def _contents(name: str, find: Callable[[str], Path | None]) -> tuple[dict[str, 
     return configs, weights + [TOKENIZER] * has_text
 
 
-def _remembered(key: str, describe: Callable[[], Source]) -> Source:
-    """A source is described once a machine, beside the built models."""
+def _remembered(kind: str, key: str, describe: Callable[[], Source]) -> Source:
+    """A source is described once a machine, beside the built models. Each kind of key has a lock of its own."""
 
     def write(folder: Path) -> None:
         source = describe()
@@ -172,9 +172,10 @@ def _remembered(key: str, describe: Callable[[], Source]) -> Source:
         (folder / _DESCRIPTION).write_text(json.dumps(fields), "utf-8")
 
     def read() -> Source:
-        return Source(*json.loads((cache.built(_DESCRIPTIONS, key, {key: write}) / _DESCRIPTION).read_bytes()))
+        folder = cache.built(f"{_DESCRIPTIONS}/{kind}", key, {key: write})
+        return Source(*json.loads((folder / _DESCRIPTION).read_bytes()))
 
-    return cache.shared((cache.models_folder(), key), read)
+    return cache.shared((cache.models_folder(), kind, key), read)
 
 
 def _json(path: Path) -> Any:

@@ -5,9 +5,11 @@ from __future__ import annotations
 import re
 import string
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 from xxhash import xxh32_intdigest
 
 from mimsi_index.arrays import Matrix
@@ -16,6 +18,7 @@ from mimsi_index.encoders.architecture import Reading
 
 NEUTRAL = "neutral.npy"
 _TABLE, _ROW_CHECKSUMS = f"words{cache.CHECKED_BY_READER}", "word-checksums.npy"
+_HEADER_BYTES = 128  # of a .npy file with two axes
 _TABLE_OF_RELEASE_1 = "embeddings.npy"  # in a model that release 0.1.0 built
 EVERYDAY_WORDS = """
     man worker hair classroom pig penguin snake elephant mouse forest mushroom jungle volcano river soil fog dawn
@@ -32,11 +35,19 @@ def _without_punctuation(text: str) -> str:
     return " ".join(_BETWEEN_WORDS.sub(" ", _INSIDE_A_WORD.sub("", text)).split())
 
 
-def save_table(folder: Path, embeddings: Matrix) -> None:
+def save_table(folder: Path, pieces: Iterable[Matrix], dtype: DTypeLike) -> None:
     """Each row has a checksum of its own, because reading all 400 MB to check them would slow every start."""
+    checksums: list[int] = []
     with (folder / _TABLE).open("wb") as file:
-        np.save(file, embeddings)
-    np.save(folder / _ROW_CHECKSUMS, np.array([xxh32_intdigest(row) for row in embeddings], np.uint32))
+        file.seek(_HEADER_BYTES)
+        for piece in pieces:
+            rows = piece.astype(dtype)
+            file.write(rows.data)
+            checksums += [xxh32_intdigest(row.data) for row in rows]
+        file.seek(0)
+        header = np.lib.format.header_data_from_array_1_0(rows) | {"shape": (len(checksums), rows.shape[1])}
+        np.lib.format.write_array_header_1_0(file, header)
+    np.save(folder / _ROW_CHECKSUMS, np.array(checksums, np.uint32))
 
 
 class Words:
@@ -65,6 +76,9 @@ class Words:
         """The (1, n, d) embeddings of the text's tokens."""
         tokens = self.tokens(text)
         rows = np.asarray(self._embeddings[tokens])
-        if self._checksums is not None and list(map(xxh32_intdigest, rows)) != self._checksums[tokens].tolist():
+        if (
+            self._checksums is not None
+            and [xxh32_intdigest(row.data) for row in rows] != self._checksums[tokens].tolist()
+        ):
             raise cache.discarded(self._folder)
         return rows.astype(np.float32)[None]

@@ -15,6 +15,7 @@ from mimsi_index.arrays import Matrix, Vector
 from mimsi_index.encoders.architecture import Architecture, Framing, Shape
 from mimsi_index.errors import ModelUnavailable
 
+_ROWS_A_PIECE = 8192
 _PREFIXES = ("vision_model.", "dinov2.", "dinov2_with_registers.")  # a tower has one only inside a larger model
 
 
@@ -98,11 +99,23 @@ class Checkpoint:
         return name in self._places
 
     def __getitem__(self, name: str) -> Matrix:
-        if name not in self._places:
-            raise ModelUnavailable(f"{self._first} has no tensor {name}, which its config.json calls for.")
-        path, stored_name = self._places[name]
+        path, stored_name = self._place(name)
         with safe_open(path, "np") as file:  # held open, every page read would count as this process's memory
             return file.get_tensor(stored_name).astype(np.float32, copy=False)
+
+    def pieces(self, name: str) -> Iterator[Matrix]:
+        """A tensor, some rows at a time."""
+        path, stored_name = self._place(name)
+        with safe_open(path, "np") as file:
+            count = file.get_slice(stored_name).get_shape()[0]
+        for start in range(0, count, _ROWS_A_PIECE):
+            with safe_open(path, "np") as file:
+                yield file.get_slice(stored_name)[start : min(start + _ROWS_A_PIECE, count)].astype(np.float32)
+
+    def _place(self, name: str) -> tuple[Path, str]:
+        if name not in self._places:
+            raise ModelUnavailable(f"{self._first} has no tensor {name}, which its config.json calls for.")
+        return self._places[name]
 
     def affine(self, *names: str, gain: Vector | float = 1.0) -> Affine:
         """The named layers side by side, their outputs multiplied by `gain`."""
@@ -126,8 +139,9 @@ def text_tower(checkpoint: Checkpoint, model: Architecture) -> Tower:
     return Tower(model.text, None, positions, blocks, norm, causal=model.family == "clip")
 
 
-def words(checkpoint: Checkpoint) -> Matrix:
-    return checkpoint["text_model.embeddings.token_embedding.weight"]
+def words(checkpoint: Checkpoint) -> Iterator[Matrix]:
+    """The table of word embeddings, in pieces: SigLIP 2's takes 800 MB."""
+    return checkpoint.pieces("text_model.embeddings.token_embedding.weight")
 
 
 def text_head(checkpoint: Checkpoint, model: Architecture) -> Affine:

@@ -6,6 +6,8 @@ import shutil
 
 import numpy as np
 import pytest
+from ml_dtypes import bfloat16
+from safetensors.numpy import load_file, save_file
 
 import mimsi_index
 from mimsi_index import Index, InvalidInput, ModelUnavailable, TextEncoder
@@ -172,6 +174,20 @@ def test_detail_adds_regions_of_crops_and_changes_nothing_else(clip, tmp_path):
     with Index.open(tmp_path / "own.mimsi") as index:
         index.add_images("house", pictures()[:1])
         assert len(index.get("house").bag) == 48
+
+
+def test_weights_in_bfloat16_give_nearly_the_same_texts(clip):
+    tensors = load_file(clip / "model.safetensors")
+    save_file({name: values.astype(bfloat16) for name, values in tensors.items()}, clip / "model.safetensors")
+    assert np.vecdot(named(clip).encode_text(small_models.TEXTS), small_models.expected("clip", "texts")).min() > 0.99
+
+
+def test_an_empty_index_exports_with_its_model(clip, tmp_path):
+    with Index.create(tmp_path / "empty.mimsi", clip) as index:
+        index.export(tmp_path / "empty.zip")
+    with Index.import_from(tmp_path / "copy.mimsi", tmp_path / "empty.zip") as copy:
+        copy.add_images("house", pictures()[:1])
+        assert copy.get("house").middle.shape == (96,)
 
 
 def test_a_folders_encoder_pickles(clip):
