@@ -11,7 +11,7 @@ from pathlib import Path
 
 from starlette.responses import FileResponse
 
-from mimsi_index import MimsiError
+from mimsi_index import Damaged, InvalidInput, MimsiError
 
 _MEDIA_TYPES = {".jsonl": "application/x-ndjson"}
 
@@ -30,10 +30,14 @@ class Scratch:
         return self.path
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        if error is not None:
-            self._delete()
+        if error is None:
+            return
+        # A damaged upload is the request's fault, and not that of the server's disk.
+        is_bad_upload = isinstance(error, Damaged) and any(file.name in str(error) for file in self.path.iterdir())
+        self._delete()
         if isinstance(error, MimsiError):
-            raise type(error)(str(error).replace(f"{self.path}{os.sep}", "")) from error
+            kind = InvalidInput if is_bad_upload else type(error)
+            raise kind(str(error).replace(f"{self.path}{os.sep}", "")) from error
 
 
 class Download(FileResponse):

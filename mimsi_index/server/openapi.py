@@ -21,7 +21,7 @@ _DESCRIPTION = (
     "Each method of the Python classes `Index` and `ClusterSet` is a POST, whose JSON body holds its arguments by name."
     " Give a write a `key`, and it can be sent again without being stored twice."
 )
-_INDEX = {"$ref": "#/components/parameters/index"}
+_INDEX: Document = {"$ref": "#/components/parameters/index"}
 _INDEX_PARAMETER = {
     "name": "index",
     "in": "path",
@@ -29,7 +29,7 @@ _INDEX_PARAMETER = {
     "description": "The index's name: its folder's, without the suffix.",
     "schema": {"type": "string"},
 }
-_JOB = {"name": "job", "in": "path", "required": True, "schema": {"type": "string"}}
+_JOB: Document = {"name": "job", "in": "path", "required": True, "schema": {"type": "string"}}
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 
 
@@ -42,7 +42,7 @@ class _Portable(GenerateJsonSchema):
     def tuple_schema(self, schema: Any) -> Document:
         described = super().tuple_schema(schema)
         if places := described.pop("prefixItems", None):
-            described["items"] = self.get_union_of_schemas(places)
+            described["items"] = places[0] if places.count(places[0]) == len(places) else {"anyOf": places}
         return described
 
 

@@ -20,7 +20,7 @@ from mimsi_index import ClusterSet, ClusterSettings, Hit, Hits
 _Vector = list[float]
 
 # What the names in the library's annotations mean in a response.
-_TYPES = {name: getattr(mimsi_index, name) for name in mimsi_index.__all__}
+_TYPES = {name: getattr(mimsi_index, name) for name in dir(mimsi_index)}
 _TYPES |= {"Vector": _Vector, "Matrix": list[_Vector], "Path": Path}
 
 
@@ -50,7 +50,7 @@ def _described(kind: Any) -> Any:
     if kind is Hits:
         return list[_record(Hit)]  # type: ignore[misc]
     if dataclasses.is_dataclass(kind) or kind is ClusterSet:
-        return _record(kind)
+        return _record(kind)  # type: ignore[arg-type]
     return str if kind is Path else kind
 
 

@@ -65,6 +65,12 @@ def taught(tmp_path_factory):
     return index.path
 
 
+def has_only_finite_numbers(_context, response, _case):
+    """Python reads NaN and Infinity, which JSON does not have."""
+    if response.headers.get("content-type") == ["application/json"]:
+        json.loads(response.content, parse_constant=pytest.fail)
+
+
 def known_values(index):
     """Random names would all be refused at the first check, so most are swapped for these."""
     first, second, *_, tile = index.ids()
@@ -84,11 +90,11 @@ def known_values(index):
 
 @pytest.mark.parametrize(("method", "path"), ROUTES)
 def test_schemathesis_finds_no_server_error_and_no_reply_that_the_document_denies(
-    schema, taught, tmp_path, method, path
+    schema, taught, tmp_path, caplog, method, path
 ):
     operation = schema[path][method]
     cases = st.one_of(*(operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode))
-    checks = not_a_server_error, response_schema_conformance, content_type_conformance
+    checks = not_a_server_error, response_schema_conformance, content_type_conformance, has_only_finite_numbers
     copy = shutil.copytree(taught, tmp_path / "library.mimsi")
     with Index.open(copy, encoder=ColorEncoder()) as index, Server(create_app(index, TOKEN)) as server:
         known = known_values(index) | {
@@ -107,3 +113,4 @@ def test_schemathesis_finds_no_server_error_and_no_reply_that_the_document_denie
 
         send()
         assert index.verify() == []
+    assert "A request failed" not in caplog.text  # a job's failure shows in no reply here

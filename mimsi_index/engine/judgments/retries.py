@@ -213,7 +213,7 @@ def _canonical(value: Any) -> Any:
         array = np.ascontiguousarray(value)
         if array.dtype.kind not in "biuf":
             return _canonical(array.tolist())
-        return [array.dtype.str, array.shape, hashlib.blake2b(array).digest()]
+        return [array.dtype.str, array.shape, hashlib.blake2b(array.reshape(-1).data).digest()]
     if isinstance(value, Iterator) or hasattr(value, "read"):
         return ["stream"]
     return _canonical(list(value)) if isinstance(value, Iterable) else ["other", str(value)]
