@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 STDIN = "-"
 
+_FEW = 100
 _CONDITION = re.compile(r"(.+?)(!=|>=|<=|=|>|<)(.*)", re.DOTALL)
 _OPERATORS = {"=": "$in", "!=": "$nin", ">=": "$gte", "<=": "$lte", ">": "$gt", "<": "$lt"}
 
@@ -47,12 +48,21 @@ def ref(index: Index, word: str, *, removed: bool = False) -> Ref:
 def refs(index: Index, words: Iterable[str], *, removed: bool = False) -> list[Ref]:
     """A folder stands for the indexed images under it, and - for those that standard input lists."""
     found: list[Ref] = []
-    for own in (ref(index, word, removed=removed) for word in _with_piped(index, words)):
+    words = _with_piped(index, words)
+    known = _known_ids(index, words)
+    for own in (word if word in known else ref(index, word, removed=removed) for word in words):
         inside = index.ids({"$folder": own}) if isinstance(own, Path) and own.is_dir() else [own]
         if not inside:
             raise NotFound(f"{index.path.name} has no image under {own}. Add the folder first.")
         found += inside
     return found
+
+
+def _known_ids(index: Index, words: list[str]) -> set[str]:
+    """Of many words, those that are ids, found in one call. Where one cannot be an id, each is looked up alone."""
+    with suppress(InvalidInput):
+        return set(index.ids({"$id": words}) if len(words) > _FEW else ())
+    return set()
 
 
 def _with_piped(index: Index, words: Iterable[str]) -> list[str]:
@@ -199,6 +209,6 @@ user_option = click.option("--user", help="Who is answering.")
 key_option = click.option("--key", help="Makes the command safe to repeat: with the same key it stores nothing twice.")
 
 
-def sheet_option(callback: Callable[..., None]) -> Callable[..., None]:
+def hits_options(callback: Callable[..., None]) -> Callable[..., None]:
     """Add the two other ways to show hits: --sheet and --ids."""
     return click.option("--sheet", type=Path, metavar="PNG", help="Also write a contact sheet.")(ids_option(callback))

@@ -142,7 +142,7 @@ def memberships(index: Index, out: Output, name: str, images: tuple[str, ...], w
 @click.option("-k", type=int, help="How many; all by default.")
 @click.option("--offset", type=int, default=0, help="Skip this many.")
 @arguments.where_option
-@arguments.sheet_option
+@arguments.hits_options
 def members(
     index: Index, out: Output, name: str, class_name: str | None, unassigned: bool, sheet: Path | None, **options: Any
 ) -> None:
@@ -157,7 +157,7 @@ def members(
 @click.argument("class_name", metavar="[CLASS]", required=False)
 @click.option("-k", type=int, default=20, show_default=True, help="How many.")
 @arguments.where_option
-@arguments.sheet_option
+@arguments.hits_options
 def review(index: Index, out: Output, name: str, class_name: str | None, sheet: Path | None, **options: Any) -> None:
     """List the members of a class, or of all classes, that are most in doubt."""
     own = index.clusters(name)

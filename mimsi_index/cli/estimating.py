@@ -28,7 +28,7 @@ _confidence_option = click.option("--confidence", type=float, default=0.95, show
 def _audit_options(callback: Callback) -> Callback:
     for option in (
         arguments.key_option,
-        arguments.sheet_option,
+        arguments.hits_options,
         click.option("--seed", type=int, help="Make the draw repeatable."),
         click.option("--restart", is_flag=True, help="Drop the design, and make a new one from the current scores."),
         arguments.where_option,

@@ -57,7 +57,7 @@ def duplicates(index: Index, out: Output, where: Where | None, against: Where | 
 @with_index
 @click.option("-k", type=int, default=20, show_default=True, help="How many images.")
 @arguments.where_option
-@arguments.sheet_option
+@arguments.hits_options
 def outliers(index: Index, out: Output, k: int, where: Where | None, sheet: Path | None) -> None:
     """List the images that are least like the others."""
     out.hits(index.outliers(k, where), sheet=sheet)

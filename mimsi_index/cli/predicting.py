@@ -64,7 +64,7 @@ def scores(index: Index, out: Output, concept: str, images: tuple[str, ...], whe
 @click.option("-k", type=int, default=10, show_default=True, help="How many questions.")
 @arguments.like_option
 @arguments.where_option
-@arguments.sheet_option
+@arguments.hits_options
 def suggest(
     index: Index, out: Output, concept: str | None, k: int, like: str | None, where: Where | None, sheet: Path | None
 ) -> None:

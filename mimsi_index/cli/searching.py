@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 @click.option("--per-group", type=int, default=1, show_default=True, help="The limit of --group-by.")
 @click.option("--measure", help="Compare with the example by this measure, such as cm or manhattan.")
 @click.option("--within", metavar="SET", help="Only the example's class in this cluster set.")
-@arguments.sheet_option
+@arguments.hits_options
 def query(
     index: Index,
     out: Output,

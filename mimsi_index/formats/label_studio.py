@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import functools
 import json
 import re
 from collections import Counter
@@ -16,7 +17,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import tables
 from mimsi_index.formats.headings import Role, answers_of, mentions_file, role_of
-from mimsi_index.formats.statements import Answer, Hints, Matcher, Statement, area, box_within
+from mimsi_index.formats.statements import Answer, Hints, Match, Matcher, Statement, area, box_within
 from mimsi_index.results import Box
 
 _BOOKKEEPING = {"id", "annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement"}
@@ -58,10 +59,7 @@ def read(path: Path, text: str, match: Matcher, hints: Hints) -> tuple[str, Iter
         tasks = [_task(item) for _, item in items] if is_full else _flat_tasks(path, items, hints)
         key = hints.image_column or _image_key(path, [task.data for task in tasks])
         names = [_file_name(str(task.data.get(key) or "")) for task in tasks]
-        images = match(names)
-        for place, again in enumerate(match([name.replace("_", " ") for name in names])):
-            if isinstance(images[place], str) and isinstance(again, int):  # an upload's spaces became underscores
-                images[place] = again
+        images = _matched(names, match)
         found = []
         for task, name, image in zip(tasks, names, images, strict=True):
             found += _statements(path, task, Statement(task.line, name, image), hints)
@@ -163,6 +161,16 @@ def _file_name(address: str) -> str:
     return unquote(parts.path) if parts.netloc else address
 
 
+def _matched(names: list[str], match: Matcher) -> list[Match]:
+    """An upload's spaces became underscores, so a name that fits no image is tried with spaces."""
+    images = match(names)
+    places = [place for place, image in enumerate(images) if isinstance(image, str) and "_" in names[place]]
+    for place, image in zip(places, match([names[place].replace("_", " ") for place in places]), strict=True):
+        if isinstance(image, int):
+            images[place] = image
+    return images
+
+
 def _statements(path: Path, task: _Task, whole: Statement, hints: Hints) -> list[Statement]:
     """`whole`, which is about the task, and then one for each answer."""
     whole.predictions = task.predictions
@@ -188,12 +196,18 @@ def _statements(path: Path, task: _Task, whole: Statement, hints: Hints) -> list
 def _answers(path: Path, result: _Result, concept: str | None) -> list[Answer]:
     """A choice of yes or no answers for the concept that its control is named for."""
     names = _names(result.value)
-    said = {name: answer for name, answer in answers_of(set(names)).items() if len(name) > 1}
-    if "choices" not in result.value or len(names) != 1 or not said:
+    said = _yes_or_no(names[0]) if "choices" in result.value and len(names) == 1 else None
+    if said is None:
         return [(name, True) for name in names]
     if concept is None and (result.control.casefold() in _NAMES_NOTHING or role_of(result.control)):
         raise InvalidInput(f"In {path.name}, {result.control!r} says yes or no, but not to what. Pass --concept.")
-    return [(concept or result.control, said[names[0]])]
+    return [(concept or result.control, said)]
+
+
+@functools.lru_cache(1024)
+def _yes_or_no(choice: str) -> bool | None:
+    """A single letter or digit is more likely the name of a class."""
+    return answers_of({choice}).get(choice) if len(choice) > 1 else None
 
 
 def _names(value: dict[str, Any]) -> list[str]:

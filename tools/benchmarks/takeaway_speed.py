@@ -3,7 +3,10 @@
 python -m tools.benchmarks.takeaway_speed [IMAGES ...]
 """
 
+import functools
+import itertools
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -15,11 +18,18 @@ import numpy as np
 import pandas as pd
 
 from mimsi_index import Index, Tagger
-from tools.benchmarks.exchange_speed import CONCEPTS, seconds
+from tools.benchmarks.exchange_speed import CONCEPTS
 from tools.report import table
 
 DIMENSION = 768
 Job = tuple[Callable[[], object], str]  # a call, and the words of its command
+
+
+def seconds(call: Callable[[], object]) -> float:
+    """Of CPU time, in this process and in those that it waits for."""
+    start = sum(os.times()[:4])
+    call()
+    return sum(os.times()[:4]) - start
 
 
 def prepare(folder: Path, count: int) -> list[str]:
@@ -78,13 +88,14 @@ def timed(folder: Path, count: int) -> dict[str, list[float]]:
         subprocess.run(line, input="\n".join(ids).encode(), cwd=folder, capture_output=True, check=True)
 
     with Index.open(folder / "index") as index:
-        for name, (call, words) in jobs(index, folder, ids).items():
-            for run in call, lambda words=words: command(words):
-                receipts = index.info().receipts
-                times.setdefault(name, []).append(seconds(run))
-                shutil.rmtree(folder / "out", ignore_errors=True)
-                if index.info().receipts > receipts:
-                    index.undo()
+        names = list(jobs(index, folder, ids))
+    for name, as_command in itertools.product(names, (False, True)):
+        with Index.open(folder / "index") as index:  # anew, so that no call finds the caches of another
+            (call, words), receipts = jobs(index, folder, ids)[name], index.info().receipts
+            times.setdefault(name, []).append(seconds(functools.partial(command, words) if as_command else call))
+            shutil.rmtree(folder / "out", ignore_errors=True)
+            if index.info().receipts > receipts:
+                index.undo()
     return times
 
 
@@ -95,7 +106,7 @@ def main(counts: list[int]) -> None:
             columns.append(timed(Path(folder), count))
     header = [f"{count:,}, {way}" for count in counts for way in ("Python", "command")]
     rows = [(job, *(figure for column in columns for figure in column[job])) for job in columns[0]]
-    table("Seconds", ["job", *header], rows, 2)
+    table("CPU seconds", ["job", *header], rows, 2)
 
 
 if __name__ == "__main__":

@@ -30,8 +30,8 @@ def scores(view: View, concept: str, images: Any) -> Vector:
         selection.require_images(view)
         model = models.of_name(view, concept)
         found[chosen.is_indexed] = model.scores(chosen.rows)
-        outside = (examples.whole(view, [example]) for example in chosen.examples(view))
-        found[~chosen.is_indexed] = [models.outside_scores([model], features)[0, 0] for features in outside]
+        outside = (models.outside_scores([model], examples.whole(view, batch)) for batch in chosen.batches(view))
+        found[~chosen.is_indexed] = [score for batch in outside for score in batch[:, 0]]
     return found
 
 
@@ -40,28 +40,29 @@ def annotate(view: View, image: Any, k: int, min_score: float | None) -> list[Ta
     example = examples.resolve(view, image)
     if example.row is not None:
         return annotate_rows(view, np.array([example.row]), k, min_score)[0]
-    return _outside_tags(view, _Vocabulary(view, k, min_score), example)
+    return _outside_tags(view, _Vocabulary(view, k, min_score), [example])[0]
 
 
-def _outside_tags(view: View, vocabulary: _Vocabulary, example: examples.Example) -> list[Tag]:
+def _outside_tags(view: View, vocabulary: _Vocabulary, images: list[examples.Example]) -> list[list[Tag]]:
+    found = [list[Tag]() for _ in images]
     if not view.header.count:
-        return []
-    features = examples.whole(view, [example])
-    chances = models.outside_scores(vocabulary.models, features)[0]
-    tags = [
-        Tag(vocabulary.names[c], float(chances[c]), "predicted", example.region_for(vocabulary.models[c]))
-        for c in vocabulary.chosen(chances[None])[1].tolist()
-    ]
+        return found
+    features = examples.whole(view, images)
+    chances = models.outside_scores(vocabulary.models, features)
+    for place, column in np.column_stack(vocabulary.chosen(chances)).tolist():
+        region = images[place].region_for(vocabulary.models[column])
+        found[place].append(Tag(vocabulary.names[column], float(chances[place, column]), "predicted", region))
     for cluster_set in subjects.every(view, subjects.CLUSTER_SET):
         classes, shares = leading(Assignment(view, cluster_set).outside_chances(features))
-        tags += _class_tags(cluster_set, classes, shares, np.zeros(1, bool))[0]
-    return tags
+        for tags, own in zip(found, _class_tags(cluster_set, classes, shares, np.zeros(len(found), bool)), strict=True):
+            tags += own
+    return found
 
 
 @reads
 def annotate_many(view: View, images: Any, where: Where | None, k: int, min_score: float | None) -> list[list[Tag]]:
     chosen, vocabulary = selection.of(view, images, where), _Vocabulary(view, k, min_score)
-    outside = [_outside_tags(view, vocabulary, example) for example in chosen.examples(view)]
+    outside = [tags for batch in chosen.batches(view) for tags in _outside_tags(view, vocabulary, batch)]
     return chosen.in_order(annotate_rows(view, chosen.rows, k, min_score), outside)
 
 

@@ -28,10 +28,10 @@ class Selection:
     rows: Rows
     outside: list[Any]
 
-    def examples(self, view: View) -> Iterator[examples.Example]:
+    def batches(self, view: View) -> Iterator[list[examples.Example]]:
         """The outside images, encoded a few at a time."""
         for start in range(0, len(self.outside), _PICTURES_A_PASS):
-            yield from examples.from_outside(view, self.outside[start : start + _PICTURES_A_PASS])
+            yield examples.from_outside(view, self.outside[start : start + _PICTURES_A_PASS])
 
     def in_order(self, of_rows: list[T], of_outside: list[T]) -> list[T]:
         """The results for both kinds, in the caller's order."""

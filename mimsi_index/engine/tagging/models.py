@@ -101,8 +101,8 @@ class Loaded:
         return [None if place is None else tuple(boxes[place]) for place in places]
 
     def rule(self, k: int, min_score: float | None) -> TagRule:
-        concepts = self.parsed.model.concepts
-        return TagRule([own.threshold for own in concepts], [own.yeses for own in concepts], k, min_score)
+        concepts, rivalry = self.parsed.model.concepts, self.parsed.model.rivalry
+        return TagRule([own.threshold for own in concepts], [own.yeses for own in concepts], k, min_score, rivalry)
 
     def _features(self, encodings: Sequence[Encoding]) -> Features:
         return from_encodings(encodings, self.parsed.encoder.metric)[0]

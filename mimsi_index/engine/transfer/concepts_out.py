@@ -12,6 +12,7 @@ from mimsi_index.arrays import NO_ROWS, Rows
 from mimsi_index.engine import checks
 from mimsi_index.engine.judgments import class_colors, cluster_sets, subjects, votes
 from mimsi_index.engine.methods.auto import exporting
+from mimsi_index.engine.methods.tags import rivalry
 from mimsi_index.engine.snapshots import encoding
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
@@ -32,7 +33,7 @@ _SEED = 0
 def export(view: View, target: str | os.PathLike[str], names: Any, overwrite: bool) -> ConceptsReport:
     path, chosen = drafts.named(target), _chosen(view, names)
     with archive.writing(path, overwrite) as out:
-        model = exporting.standalone(view, chosen)
+        model = exporting.standalone(view, chosen, rivalry)
         tallies = [_thinned(votes.teaching(view, subject)) for subject in chosen]
         rows = np.unique(np.concatenate([NO_ROWS, *(tally.rows for tally in tallies)]))
         sizes = feature_arrays.write(view, out, concept_file.EXAMPLES, rows)

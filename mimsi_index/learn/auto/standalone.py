@@ -40,13 +40,15 @@ class SetScorer:
 class Model:
     """Its chances have a column for each concept, and then one for each class of each set.
 
-    `student` gives them from the global vector alone. It is None if the images have nothing else.
+    `rivalry` says how much each concept speaks against each other as a tag. `student` gives the chances from the
+    global vector alone, and is None if the images have nothing else.
     """
 
     space: Space
     concepts: list[ConceptScorer]
     supports: list[dict[str, Matrix]]
     sets: list[SetScorer]
+    rivalry: Matrix
     weights: Weights
     student: Student | None = None
 

@@ -1,7 +1,9 @@
 """What may stand for an image in a call about many: ids of any kind, files, pictures and vectors."""
 
+import dataclasses
 import io
 import uuid
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -26,18 +28,20 @@ def test_pictures_from_outside_mix_with_refs(photos, tmp_path):
     forms = [file, new, file.read_bytes(), np.asarray(new), ColorEncoder().encode(new)]
     images = [photos.ids()[0], *forms, tmp_path / "photos" / "trip" / "b.jpg"]
     alone = [photos.annotate(image, min_score=0) for image in images]
-    assert photos.annotate_many(images, min_score=0) == alone
+    together = photos.annotate_many(images, min_score=0)
+    for ours, theirs in zip(chain(*together), chain(*alone), strict=True):
+        assert ours == dataclasses.replace(theirs, score=pytest.approx(theirs.score, abs=1e-4))
 
     scores = photos.scores("red", images)
     expected = [
         next((tag.score for tag in tags if (tag.concept, tag.cluster_set) == ("red", None)), 0) for tags in alone
     ]
-    assert scores == pytest.approx(expected, abs=1e-5) and scores[-1] == 0
+    assert scores == pytest.approx(expected, abs=1e-4) and scores[-1] == 0
     hue = photos.clusters("hue")
     assert hue.assign(images) == [tags[-1].concept for tags in alone]
-    assert hue.memberships(images).max(1) == pytest.approx([tags[-1].score for tags in alone])
+    assert hue.memberships(images) == pytest.approx(np.vstack([hue.memberships(own) for own in images]), abs=1e-4)
     for form in (*forms, io.BytesIO(file.read_bytes())):
-        assert photos.scores("red", form) == pytest.approx(scores[1:2])
+        assert photos.scores("red", form) == pytest.approx(scores[1:2], abs=1e-4)
     assert len(photos) == len(library.FILES)
 
 
@@ -46,7 +50,7 @@ def test_vectors_are_not_taken_for_ids(index, collection):
     vectors = collection.vectors[[60, 61]]
     near, far = index.scores("c", vectors)
     assert near > far
-    assert index.scores("c", vectors[0]) == pytest.approx([near]) == index.scores("c", vectors[0].tolist())
+    assert index.scores("c", vectors[0]) == pytest.approx([near], abs=1e-4) == index.scores("c", vectors[0].tolist())
 
 
 def test_what_is_no_image_is_refused(photos, tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from mimsi_index import Damaged, Encoding, Index, InvalidInput, Tagger, UnreadableImage
+from mimsi_index.engine.methods import models
 from tests.collection import COLORS, Collection, ColorEncoder, picture
 
 EVERYTHING = Collection.generate(400, noise=1.2)
@@ -58,6 +59,19 @@ def test_it_scores_as_the_index_does(taught, file):
     assert np.abs(tagger.memberships("kind", NEW) - taught.clusters("kind").memberships(NEW)).mean() < 0.03
     ours, theirs = ([[tag.concept for tag in each.annotate(image)] for image in NEW] for each in (tagger, taught))
     assert np.mean([first == second for first, second in zip(ours, theirs, strict=True)]) > 0.9
+
+
+def test_rivals_take_a_tag_away_as_in_the_index(index, collection, tmp_path, monkeypatch):
+    monkeypatch.setattr(models, "rivalry", lambda fitted: 1 - np.eye(len(fitted), dtype=np.float32))
+    index.label({f"i{n}": "first" if n < 30 else "second" for n in range(0, 60, 6)})
+    index.export_concepts(tmp_path / "rivals.tagger")
+    tagger, new = (
+        Tagger.load(tmp_path / "rivals.tagger"),
+        list(map(Encoding, collection.vectors, collection.bags))[60::6],
+    )
+    ours, theirs = (sum(len(each.annotate(image)) for image in new) for each in (tagger, index))
+    uncontested = sum(len(tagger.annotate(image, min_score=0.5)) for image in new)
+    assert abs(ours - theirs) < (uncontested - theirs) / 2
 
 
 def test_bare_vectors_are_scored_too(file):

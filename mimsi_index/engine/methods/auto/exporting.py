@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +25,9 @@ from mimsi_index.store.records import Settings
 _MOST_JUDGED = 2048  # of the images that the student learns from
 
 
-def standalone(view: View, chosen: Sequence[Subject]) -> Model:
+def standalone(
+    view: View, chosen: Sequence[Subject], rivalry_of: Callable[[View, list[MixtureModel]], Matrix]
+) -> Model:
     """Needs a live image."""
     for subject in chosen:
         if subject.settings.method != Settings.method:
@@ -42,6 +44,7 @@ def standalone(view: View, chosen: Sequence[Subject]) -> Model:
         [_concept(own, list(supports)) for own in concepts],
         list(supports.values()),
         [_cluster_set(own) for own in sets],
+        rivalry_of(view, concepts),
         weights.fitted(),
     )
     if not (view.header.encoder.region_dimension or view.header.encoder.middle_dimension):

@@ -126,4 +126,4 @@ def _outside(view: View, cluster_set: Subject, chosen: selection.Selection) -> M
         return np.zeros((0, len(cluster_set.classes)), np.float32)
     selection.require_images(view)
     assignment = Assignment(view, cluster_set)
-    return np.concatenate([assignment.outside(examples.whole(view, [own])) for own in chosen.examples(view)])
+    return np.concatenate([assignment.outside(examples.whole(view, batch)) for batch in chosen.batches(view)])
