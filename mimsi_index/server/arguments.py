@@ -5,6 +5,7 @@ Whatever Python would read as a file has a narrower type here, so that no reques
 
 from __future__ import annotations
 
+import base64
 import inspect
 import typing
 from collections.abc import Callable, Collection
@@ -21,21 +22,25 @@ from mimsi_index import InvalidInput
 from mimsi_index.interface.images import OnExisting
 from mimsi_index.server.limits import MAX_FOLDS, MAX_K, MAX_NAMES, MAX_SIDE, MAX_UPLOAD
 
-_CONFIG = ConfigDict(
-    strict=True, extra="forbid", allow_inf_nan=False, val_json_bytes="base64", protected_namespaces=(), defer_build=True
-)
+_CONFIG = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False, protected_namespaces=(), defer_build=True)
 _MAX_INTEGER = 2**53  # JavaScript counts no further
 
 
-def _checked_upload(content: bytes) -> bytes:
+def _decoded(text: str) -> bytes:
+    """Takes either alphabet, broken into lines or not, and a browser's data URL."""
+    try:
+        content = base64.b64decode(text.rpartition(",")[2] + "==", altchars="-_")
+    except ValueError:
+        raise ValueError("An upload is the bytes of a file in base64") from None
     if len(content) > MAX_UPLOAD:
         raise ValueError(f"An upload may take {MAX_UPLOAD >> 20} MB at most")
     return content
 
 
+# The route receives bytes.
 Upload = Annotated[
-    bytes,
-    AfterValidator(_checked_upload),
+    str,
+    AfterValidator(_decoded),
     WithJsonSchema({"type": "string", "contentEncoding": "base64", "description": "A file's bytes, in base64."}),
 ]
 

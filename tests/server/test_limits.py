@@ -61,7 +61,7 @@ def finished(client, job):
         ("feedback", '{"concept": "red"}', 400, "no answer"),
         ("thumbnail", "{}", 400, "lacks 'ref'"),
         ("thumbnail", '{"ref": "a", "side": 5000}', 400, "4096"),
-        ("import_concepts", '{"file": "AAAA"}', 400, "the upload is damaged"),
+        ("import_concepts", '{"file": "UEsDBAAAAAAA"}', 400, "the upload is"),
         ("backup", "{}", 404, "Download an `export`"),
         ("no/such/route", "{}", 404, "NotFound"),
     ],

@@ -1,5 +1,6 @@
 """The routes give what Python gives, and cover all of it."""
 
+import base64
 import inspect
 import io
 import json
@@ -81,6 +82,14 @@ def test_searches_give_what_python_gives(client, library, tmp_path):
     ]:
         hits = client("query", **sent)["hits"]
         assert hits and hits == as_sent(library.query(**given))
+
+
+def test_an_upload_is_read_however_its_base64_is_written(client):
+    plain = upload(picture("blue", 99))
+    content = base64.b64decode(plain)
+    forms = [base64.encodebytes(content).decode(), base64.urlsafe_b64encode(content).decode().rstrip("=")]
+    for form in *forms, f"data:image/png;base64,{plain}":
+        assert client("query", like={"picture": form}) == client("query", like={"picture": plain})
 
 
 def test_adding_answering_and_undoing(client, library):
