@@ -31,7 +31,7 @@ def chromium() -> Iterator[Browser]:
 
 def search(page: Page, words: str) -> None:
     """Type a search, and wait for its results."""
-    page.get_by_label("Search words").fill(words)
+    page.locator("main:not([inert])").get_by_label("Search words").fill(words)
     page.keyboard.press("Enter")
     page.locator("main:not([inert]):has(.key-hints) .card.cursor:focus").wait_for()
 

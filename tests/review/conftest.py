@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from mimsi_index.review import ReviewServer
 from tests import review_library
+from tests.review.steps import settle
 from tools.browser import CHROMIUM, chromium
 
 expect.set_options(timeout=30_000)
@@ -46,11 +47,11 @@ def serve(page):
     """Starts a server, and opens its link unless told not to."""
     servers = []
 
-    def start(index, port=0, *, visit=True, **options):
+    def start(index, port=0, *, visit=True, view="search", **options):
         servers.append(ReviewServer(index, port, **options))
         if visit:
-            page.goto(servers[-1].url)
-            page.locator("main > :not(noscript)").first.wait_for()
+            page.goto(f"{servers[-1].url}&view={view}")
+            settle(page)
         return servers[-1]
 
     yield start

@@ -54,8 +54,7 @@ def test_an_outvoted_answer_shows_what_stands_and_why(page, serve, library):
 
 def test_undoing_a_move_between_classes_shows_the_earlier_answer(page, serve, library):
     hue = color_classes(library, "red", "green")
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     choose(page, "red")
     tab(page, "Examples")
     (seed,) = shown(page)
@@ -72,8 +71,7 @@ def test_undoing_a_move_between_classes_shows_the_earlier_answer(page, serve, li
 
 def test_the_class_list_follows_renames_additions_and_removals(page, serve, library):
     hue = color_classes(library, "red", "green", "blue")
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     choose(page, "red")
     hue.rename("tint")
     hue.rename_class("red", "crimson")
@@ -94,8 +92,7 @@ def test_the_class_list_follows_renames_additions_and_removals(page, serve, libr
 
 def test_an_answer_given_before_the_page_has_seen_a_swap_of_names_reaches_the_class_it_was_about(page, serve, library):
     hue = color_classes(library, "red", "green")
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     choose(page, "red")
     first = shown(page)[0]
 
@@ -130,8 +127,7 @@ def test_a_search_follows_its_concept_through_a_rename_and_a_merge(page, serve, 
 
 def test_teach_follows_new_and_deleted_concepts(page, serve, library):
     library.define("red")
-    serve(library)
-    go(page, "Teach")
+    serve(library, view="teach")
     library.define("blue")
     expect(page.locator(".side li .name")).to_have_text(["blue", "red"])
     page.route("**/feedback", lambda route: (library.delete("red"), route.continue_()), times=1)
@@ -157,8 +153,7 @@ def test_a_removed_picture_leaves_the_list(page, serve, library):
 
 
 def test_a_concept_named_in_teach_is_a_tag_and_a_search_says_that_it_is_private(page, serve, library):
-    serve(library)
-    go(page, "Teach")
+    serve(library, view="teach")
     page.get_by_label("Name a concept").fill("red")
     page.keyboard.press("Enter")
     page.locator(".cursor:focus").wait_for()
@@ -183,7 +178,6 @@ def test_a_rejected_tag_stays_and_can_be_changed(page, serve, library):
     first, second, *_ = of_color(library, "red")
     library.label({first: {"warm": False}, second: "warm"})
     serve(library)
-    go(page, "Search")
     open_picture(page, first)
     expect(page.locator(".tag summary")).to_have_text("warmNo")
     click(page, "Yes: warm")
@@ -196,8 +190,7 @@ def test_pictures_without_a_class_and_a_class_without_examples_are_shown(page, s
     for name in hue.names:
         hue.feedback(name, irrelevant=stray)
     hue.feedback("blue", clear=of_color(library, "blue")[0])
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     expect_counts(page, hue.counts() | {"No class": 1})
     choose(page, "blue")
     expect(page.locator(".banner")).to_contain_text("no examples yet")
@@ -243,8 +236,7 @@ def test_corrected_cells_take_their_class_on_the_page_and_in_the_geotiff(page, s
         index.add(scene, tiles=32)
         seeds = {"forest": index.tiles_at(scene, 5, 5), "water": index.tiles_at(scene, 190, 5)}
         index.create_clusters("land", seeds | {"town": index.tiles_at(scene, 5, 90)})
-        server = serve(index)
-        go(page, "Map")
+        server = serve(index, view="map")
         corrections = {(2, 3): "water", (3, 9): "forest", (4, 10): "town"}
         for (row, column), name in corrections.items():
             area = page.locator(".scene").bounding_box()
@@ -274,8 +266,7 @@ def test_scenes_of_one_name_are_told_apart(page, serve, tmp_path):
             picture(color).save(tmp_path / year / "scene.png")
             index.add(tmp_path / year / "scene.png", tiles=32)
         index.create_clusters("land", {"forest": index.ids()[0], "water": index.ids()[-1]})
-        server = serve(index)
-        go(page, "Map")
+        server = serve(index, view="map")
         expect(page.get_by_label("Scene").locator("option")).to_have_text(["2020/scene.png", "2024/scene.png"])
         page.get_by_label("Scene").select_option(label="2024/scene.png")
         expect(page.locator(".legend")).to_have_text("forest0%water100%")

@@ -8,7 +8,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
-from mimsi_index import Index
+from mimsi_index import Index, Tagger
 from tests import cameras, review_library
 from tests.collection import ColorEncoder, picture
 from tests.review.steps import (
@@ -38,7 +38,7 @@ def select(page, ids):
 
 
 def test_the_page_opens_on_topics_which_can_become_classes(page, serve, library):
-    serve(library)
+    page.goto(serve(library, visit=False).url)
     topics = library.topics()
     expect(page.locator(".topic strong")).to_have_text([topic.name for topic in topics])
     page.locator(".topic").last.click()
@@ -75,7 +75,6 @@ def test_many_pictures_are_answered_and_tagged_under_one_receipt_each(page, serv
 def test_a_cluster_set_is_made_from_selections_and_edited(page, serve, library):
     reds, blues = of_color(library, "red"), of_color(library, "blue")
     serve(library)
-    go(page, "Search")
     for ids, name in ((reds[:2], "warm"), (blues[:1], "cold"), (blues[1:2], "Cold")):
         select(page, ids)
         click(page, "Put in a class…")
@@ -113,8 +112,7 @@ def test_a_cluster_set_is_made_from_selections_and_edited(page, serve, library):
 def test_a_tag_is_renamed_merged_and_deleted(page, serve, library):
     first, second, *_ = of_color(library, "red")
     library.label({first: "red", second: "warm"})
-    serve(library)
-    go(page, "Teach")
+    serve(library, view="teach")
     edit(page, "Rename…")
     submit(page, "Rename", name="crimson")
     expect(page.locator(".question")).to_have_text("Does it show “crimson”?")
@@ -137,7 +135,7 @@ def test_duplicates_are_thinned_out_and_outliers_listed(page, serve, tmp_path):
     shutil.copy(folder / "red.png", folder / "copy.png")
     with Index.create(tmp_path / "copies.mimsi", ColorEncoder()) as index:
         index.add(folder)
-        server = serve(index)
+        server = serve(index, view="explore")
         tab(page, "Duplicates")
         (group,) = index.duplicates()
         expect(page.locator(".group bdi.name")).to_have_text([hit.path.name for hit in group])
@@ -165,8 +163,7 @@ def test_an_audit_narrows_the_interval_of_the_count(page, serve, tmp_path):
     with review_library.create(tmp_path, each=10) as index:
         reds = of_color(index, "red")
         index.define("red")
-        server = serve(index)
-        go(page, "Teach")
+        server = serve(index, view="teach")
         tab(page, "Audit")
         expect(page.locator(".range").first).to_have_text("no interval yet")
         questions = shown(page)
@@ -181,8 +178,7 @@ def test_an_audit_narrows_the_interval_of_the_count(page, serve, tmp_path):
 
 def test_in_the_audit_of_a_cluster_set_a_no_asks_for_the_class(page, serve, library):
     hue = color_classes(library, "red", "green", "blue")
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     tab(page, "Audit")
     first, second, *_ = shown(page)
     other = next(name for name in hue.names if [name] != hue.assign(second))
@@ -209,6 +205,10 @@ def test_a_film_plays_from_its_hit(page, serve, tmp_path):
         page.get_by_role("button", name=re.compile(r"Play from 0:0[678]")).click()
         began = page.wait_for_function("() => window.began").json_value()
         assert began >= hit.metadata["frame.time"] >= 6
+        click(page, "All its frames")
+        expect(page.locator(".chip")).to_have_text("Film is trip.webm")
+        expect(page.locator(".card")).to_have_count(len(index.frames(film)))
+        assert shown(page)[0] == hit.id
         server.close()
 
 
@@ -228,3 +228,33 @@ def test_a_table_is_downloaded_with_the_last_answer(page, serve, library, title,
     with download.value.path().open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert download.value.suggested_filename == name and (first, "red") in [(r["id"], r["concept"]) for r in rows]
+
+
+def test_concepts_are_downloaded_for_a_tagger(page, serve, library, tmp_path):
+    library.label({name: {"warm": name in of_color(library, "red")} for name in library.ids(limit=8)})
+    serve(library)
+    page.locator("#download").click()
+    page.get_by_role("radio", name="Concepts").check()
+    with page.expect_download() as download:
+        submit(page, "Download")
+    download.value.save_as(tmp_path / "saved.tagger")
+    assert Tagger.load(tmp_path / "saved.tagger", encoder=ColorEncoder()).names == ["warm"]
+
+
+def test_a_cluster_set_is_made_from_names_alone(page, serve, library):
+    serve(library, view="classes")
+    click(page, "New cluster set")
+    submit(page, "Create", name="hue", classes="red\n\n green \n")
+    expect(page.locator(".side li .badge")).to_have_text(["no examples"] * 2)
+    settle(page)
+    edit(page, "Add a class…")
+    submit(page, "Add", name="blue")
+    expect(page.locator(".side li .name")).to_have_text(["All classes", "red", "green", "blue"])
+    choose(page, "blue")
+    tab(page, "Surest")
+    first = shown(page)[0]
+    assert first in of_color(library, "blue")
+    page.keyboard.press("y")
+    expect(page.locator(".side li .badge")).to_have_count(2)
+    go(page, "History")
+    expect(page.locator(".what").first).to_have_text("Answered blue in hue")

@@ -123,7 +123,6 @@ def test_a_tags_no_and_a_confirm_are_saved_once_however_they_are_repeated(page, 
     (first, *_), hue = of_color(library, "red"), color_classes(library, "green", "blue")
     library.label({first: "warm"})
     serve(library)
-    go(page, "Search")
     open_picture(page, first)
     page.get_by_label("Class in hue").select_option(label="blue")
     for name in ("No: warm", "Confirm"):
@@ -139,8 +138,7 @@ def test_a_double_click_in_history_undoes_one_receipt_and_no_row_moves_under_the
     first, second, third = library.ids(limit=3)
     library.feedback("warm", first, user="me")
     library.feedback("warm", second, user="ann")
-    serve(library, user="me")
-    go(page, "History")
+    serve(library, user="me", view="history")
     button = page.get_by_role("button", name=re.compile("do receipt 1$"))
     button.hover()
     place = button.bounding_box()
@@ -172,8 +170,7 @@ def test_after_scrolling_a_key_answers_for_a_picture_in_sight(page, serve, libra
 
 def test_yes_is_about_the_class_that_was_chosen_in_the_list(page, serve, library):
     hue = color_classes(library, "red", "green", "blue")
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     choose(page, "red")
     first, second, *_ = shown(page)
     open_picture(page, first)
@@ -192,8 +189,7 @@ def test_yes_is_about_the_class_that_was_chosen_in_the_list(page, serve, library
 
 def test_the_old_class_takes_no_answer_while_the_new_one_loads(page, serve, library):
     color_classes(library, "red", "green")
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     choose(page, "red")
     old = page.locator(".cursor").get_by_title("Yes").bounding_box()
     held = []

@@ -52,7 +52,6 @@ def test_search_by_a_result_a_box_and_a_dropped_file(page, serve, library, tmp_p
     mixed.save(tmp_path / "mixed.png")
     (example,) = library.add(tmp_path / "mixed.png").ids
     serve(library)
-    go(page, "Search")
     card(page, example).hover()
     click(page, "Find similar to mixed.png")
     page.locator(".example").wait_for()
@@ -103,7 +102,6 @@ def test_a_code_with_a_leading_zero_is_not_a_number_and_a_folder_needs_only_its_
     picture("red", 77).save(tmp_path / "Trips" / "rome" / "forum.png")
     forum = library.add(tmp_path / "Trips").ids
     serve(library)
-    go(page, "Search")
     cases = [("zip", "01234", ids[:1]), ("zip", "1234", ids[1:2]), ("zip", str(2**60 + 1), ids[2:3])]
     for field, value, wanted in [*cases, ("$folder", "rome", forum), ("$folder", "trips", forum)]:
         add_filter(page, field, "is", value)
@@ -119,8 +117,7 @@ def test_a_code_with_a_leading_zero_is_not_a_number_and_a_folder_needs_only_its_
 def test_teaching_shows_quality_and_tags_show_reasons(page, serve, library):
     reds, blues, greens = (of_color(library, color) for color in ("red", "blue", "green"))
     library.label({name: {"warm": name in reds} for name in reds[:4] + blues[:4]})
-    serve(library)
-    go(page, "Teach")
+    serve(library, view="teach")
     expect(page.locator(".quality")).to_contain_text(re.compile(r"Precision\d+%"))
     assert shown(page)[0] == library.suggest("warm", 20)[0].id
     green = next(name for name in shown(page) if name in greens)
@@ -143,8 +140,7 @@ def test_teaching_shows_quality_and_tags_show_reasons(page, serve, library):
 
 def test_doubtful_members_of_one_class_and_of_all(page, serve, library):
     hue = color_classes(library, "red", "green", "blue")
-    serve(library)
-    go(page, "Classes")
+    serve(library, view="classes")
     doubtful = shown(page)
     assert doubtful == [hit.id for hit in hue.review()]
     guesses = hue.assign(doubtful)

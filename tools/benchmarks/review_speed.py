@@ -46,7 +46,7 @@ def visit(profile: BrowserContext, server: ReviewServer) -> float:
     """Seconds to show the page in a new tab."""
     with profile.new_page() as tab:
         tab.add_init_script(_ALL_SHOWN)
-        tab.goto(server.url)
+        tab.goto(f"{server.url}&view=search")
         seconds = tab.wait_for_function("() => window.allShown", polling=200).json_value() / 1000
         tab.wait_for_timeout(1000)  # the browser is still storing the last thumbnails
     return seconds

@@ -14,7 +14,7 @@ import { onKey, undo } from "./ui/keys.js";
 import { restoreTheme, switchTheme } from "./ui/preferences.js";
 import { restoreAddress, startRouter } from "./ui/router.js";
 import { notSaved, showSaving } from "./ui/saving.js";
-import { banner, emptyState, failedState, select } from "./ui/widgets.js";
+import { banner, emptyState, failedState } from "./ui/widgets.js";
 import { classesView } from "./views/classes.js";
 import { askDownload } from "./views/downloads.js";
 import { exploreView } from "./views/explore.js";
@@ -56,10 +56,8 @@ async function start() {
 }
 
 function showIndex() {
-  const names = server.indexes.map(({ name }) => [name, name]);
-  const open = (name) => location.assign(`?index=${encodeURIComponent(name)}`);
   document.title = `${server.name} · mimsi`;
-  fill(byId("index-name"), names.length > 1 ? select("Index", names, server.name, open) : server.name);
+  fill(byId("index-name"), server.name);
   const facts = () => [counted(index.images, "picture"), server.user].filter(Boolean).join(" · ");
   index.watch(facts, (text) => fill(byId("index-facts"), text));
 }

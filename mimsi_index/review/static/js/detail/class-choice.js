@@ -4,7 +4,7 @@ import { server } from "../server/api.js";
 import { index } from "../state/index.js";
 import { Class } from "../state/subjects.js";
 import { Votes } from "../state/votes.js";
-import { fill, h, named, percent } from "../ui/dom.js";
+import { fill, h, named, percent, refill } from "../ui/dom.js";
 import { inFull } from "../ui/outcome.js";
 
 export class ClassChoice {
@@ -46,8 +46,8 @@ export class ClassChoice {
     if (!definition || this.#tag === undefined) return;
     const { name, classes } = definition;
     const present = Class.named(this.set, this.votes.of(this.picture.id).yes[0] ?? this.#tag?.concept);
-    fill(this.#heading, "Class in ", named(name));
-    fill(this.#state, this.#describe(present));
+    refill(this.#heading, "Class in ", named(name));
+    refill(this.#state, this.#describe(present));
     this.list.setAttribute("aria-label", `Class in ${name}`);
 
     const selected = classes.find(({ id }) => id === this.#chosen)?.id ?? present.id;

@@ -4,14 +4,14 @@ import { drawBoxes } from "../pictures/box.js";
 import { fetchLarge, Frame } from "../pictures/frame.js";
 import { server } from "../server/api.js";
 import { Votes } from "../state/votes.js";
-import { fill, h, icon, named } from "../ui/dom.js";
+import { fill, h, icon, named, refill } from "../ui/dom.js";
 import { searchLike } from "../ui/links.js";
 import { inFull, pressButtons, shownAnswer } from "../ui/outcome.js";
 import { showOverlay } from "../ui/router.js";
 import { showNoticesIn } from "../ui/toast.js";
 import { iconButton } from "../ui/widgets.js";
 import { factsPanel } from "./facts.js";
-import { playButton } from "./film.js";
+import { filmButtons } from "./film.js";
 
 const PASSING_MILLISECONDS = 120;
 
@@ -139,7 +139,7 @@ export class Detail {
     fill(
       this.actions,
       h("button.primary", { onclick: () => this.similar() }, icon("search"), box ? "Search this box" : "Find similar"),
-      playButton(picture, this.frame, this.#shown.signal),
+      filmButtons(picture, this.frame, this.#shown.signal),
       !box &&
         picture.region &&
         h("button", { onclick: () => this.#setBox(picture.region) }, icon("region"), "Matching region"),
@@ -154,8 +154,8 @@ export class Detail {
     const status = subject && this.votes.status(subject, this.picture.id);
     this.clearButton.hidden = !status || status.mine === null;
     if (!status) return;
-    this.question.textContent = subject.question;
-    this.outcome.textContent = inFull(subject, status);
+    refill(this.question, subject.question);
+    refill(this.outcome, inFull(subject, status));
     this.outcome.dataset.answer = shownAnswer(status);
     pressButtons(this.buttons, status);
   }

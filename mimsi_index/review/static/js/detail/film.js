@@ -1,17 +1,18 @@
 // Playing a film from the moment of one of its frames.
 
 import { call } from "../server/api.js";
-import { clockTime, FRAME_TIME } from "../state/images.js";
+import { clockTime, frameTime, isFrame } from "../state/images.js";
 import { h, icon } from "../ui/dom.js";
+import { searchFilm } from "../ui/links.js";
 import { toast } from "../ui/toast.js";
 
 /** Nothing, unless the picture is a frame of a film. The film is laid over the `frame` that shows the picture. */
-export function playButton({ id, metadata }, frame, signal) {
-  const time = metadata?.[FRAME_TIME];
-  if (typeof time !== "number") return null;
+export function filmButtons(picture, frame, signal) {
+  if (!isFrame(picture)) return null;
+  const time = frameTime(picture);
 
   async function play() {
-    const { url } = await call("film_link", { ref: id });
+    const { url } = await call("film_link", { ref: picture.id });
     const video = h("video", { src: `${url}#t=${time}`, controls: true, autoplay: true, playsinline: true });
     video.addEventListener("error", () => {
       video.remove();
@@ -22,5 +23,8 @@ export function playButton({ id, metadata }, frame, signal) {
   }
 
   const onclick = () => play().catch((error) => toast(error.message));
-  return h("button", { onclick }, icon("play"), `Play from ${clockTime(time)}`);
+  return [
+    h("button", { onclick }, icon("play"), `Play from ${clockTime(time)}`),
+    h("button", { onclick: () => searchFilm(picture) }, "All its frames"),
+  ];
 }

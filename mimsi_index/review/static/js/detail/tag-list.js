@@ -6,7 +6,7 @@ import { describe } from "../state/images.js";
 import { index } from "../state/index.js";
 import { Concept } from "../state/subjects.js";
 import { Votes } from "../state/votes.js";
-import { fill, h, named, percent } from "../ui/dom.js";
+import { h, named, percent, refill } from "../ui/dom.js";
 import { inFull, inShort, pressButtons, shownAnswer } from "../ui/outcome.js";
 import { datalist, filler, iconButton, meter, oneField } from "../ui/widgets.js";
 import { addTag } from "../views/editing.js";
@@ -89,7 +89,7 @@ class TagRow {
     );
     const origin = isSearched && (concept.definition?.hidden === false ? "this search · " : "private search · ");
     const name = h("strong.name", {}, named(concept.name));
-    fill(this.#summary, name, h("span.quiet", {}, origin, state), meter(status.stands ?? this.#score ?? 0));
+    refill(this.#summary, name, h("span.quiet", {}, origin, state), meter(status.stands ?? this.#score ?? 0));
     pressButtons(this.buttons, status);
     for (const button of this.buttons) button.setAttribute("aria-label", `${button.title}: ${concept.name}`);
     this.element.hidden = !concept.definition && !isSearched;

@@ -1,6 +1,6 @@
 // A grid of pictures that loads as the user scrolls, takes answers, and comes back to its place.
 //
-// A source has `fetch({count, skip, only})`, which resolves to hits, and `empty()`. It may have:
+// A source has `fetch({count, skip, films, only})`, which resolves to hits, and `empty()`. It may have:
 // - `subject`, which answers are about, or `nameSubject()` to ask for one;
 // - `set`, a cluster set whose classes the hits name in `class`: each answer is then about that class;
 // - `needsClass`, if a no is not enough: the picture then opens, for the user to choose its class;
@@ -23,6 +23,7 @@ import { Card } from "./card.js";
 import { Cursor } from "./cursor.js";
 import { readScores, rerank, rescore } from "./ranking.js";
 import { Selection } from "./selection.js";
+import { without } from "./sources.js";
 
 export class Grid {
   static #latest = null;
@@ -194,7 +195,7 @@ export class Grid {
 
   /** The same pictures in the same order, with their answers and scores as they are now. */
   async #restore({ hits, cursor, top }) {
-    const cards = await this.makeCards(hits);
+    const cards = await this.makeCards(hits.filter((hit) => !hit.class || new Class(this.source.set, hit.class).name));
     if (this.signal.aborted) return;
     this.arrange(cards);
     scrollBy(0, this.list.getBoundingClientRect().top - top);
@@ -211,7 +212,7 @@ export class Grid {
     fill(this.#end, h("p.loading", {}, "Loading…"));
     await outbox.settled();
     const shown = new Set(this.cards.map((card) => card.id));
-    const hits = (await this.source.fetch({ count, skip: [...shown] })).filter((hit) => !shown.has(hit.id));
+    const hits = (await this.source.fetch({ count, ...without(this.cards) })).filter((hit) => !shown.has(hit.id));
     const cards = await this.makeCards(hits);
     if (this.signal.aborted) return;
     const takesFocus = !this.cursor.card && !document.querySelector("dialog[open], input:focus");

@@ -1,5 +1,7 @@
 // Following the ranking after a change, without moving a picture that the user may be about to answer for.
 
+import { without } from "./sources.js";
+
 const MAX_RERANKED = 120;
 
 const idsOf = (cards) => cards.map((card) => card.id);
@@ -8,8 +10,8 @@ const idsOf = (cards) => cards.map((card) => card.id);
 export async function rerank(grid) {
   const before = freeCards(grid);
   if (!before.size) return;
-  const skip = idsOf(grid.cards.filter((card) => !before.has(card)));
-  const hits = await grid.source.fetch({ count: Math.min(before.size, MAX_RERANKED), skip });
+  const kept = grid.cards.filter((card) => !before.has(card));
+  const hits = await grid.source.fetch({ count: Math.min(before.size, MAX_RERANKED), ...without(kept) });
   const shown = new Set(idsOf(grid.cards));
   const arrived = await grid.makeCards(hits.filter((hit) => !shown.has(hit.id)));
 

@@ -28,7 +28,7 @@ export class Selection {
   /** The way in for a finger, which can neither point nor hold Shift. */
   button() {
     const onclick = () => (this.isActive ? this.clear() : this.#draw(true));
-    return !server.readonly && h("button.plain", { onclick }, icon("select"), "Select");
+    return !server.readonly && h("button.plain", { onclick, title: "Select pictures (X)" }, icon("select"), "Select");
   }
 
   /** With `range`, select every card from the one that was clicked before. */

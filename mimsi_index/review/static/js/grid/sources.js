@@ -1,8 +1,16 @@
-// Turning a grid's request for a page ({count, skip, only}) into what a route takes.
+// A grid's request for a page, {count, skip, films, only}, and its translation to what a route takes.
+
+import { isFrame } from "../state/images.js";
+
+/** The part of a request that names the pictures to skip, and the films that they are frames of. */
+export function without(cards) {
+  const pictures = cards.map((card) => card.picture);
+  return { skip: pictures.map(({ id }) => id), films: pictures.filter(isFrame).map(({ path }) => path) };
+}
 
 /** The `k` and `where` of a route that ranks. */
-export function ranked({ count, skip, only }, where = null) {
-  const conditions = [where, skip?.length && { $not: { $id: skip } }, only && { $id: only }].filter(Boolean);
+export function ranked({ count, skip, only }, ...filters) {
+  const conditions = [...filters, skip?.length && { $not: { $id: skip } }, only && { $id: only }].filter(Boolean);
   return { k: count, where: conditions.length ? { $and: conditions } : null };
 }
 

@@ -8,17 +8,16 @@ const LOCKED = "Open the link that mimsi review printed. It holds a token, which
 /** The most images that one request names or asks for. */
 export const BATCH = 200;
 
-/** The index's `name`, `identity` and `readonly`, and the server's `user`, `limits` and other `indexes`. */
+/** The index's `name`, `identity` and `readonly`, and the server's `user` and `limits`. */
 export const server = {};
 
 /** A tab stays with its first index, even if the address later serves another: its requests are then refused. */
 export async function connect() {
   const { indexes, user, limits } = await (await request("v1")).json();
-  const wanted = server.name ?? new URLSearchParams(location.search).get("index");
-  const { name, identity, readonly } = indexes.find((own) => own.name === wanted) ?? indexes[0];
+  const [{ name, identity, readonly }] = indexes;
   server.name ??= name;
   server.identity ??= identity;
-  Object.assign(server, { readonly, user, limits, indexes });
+  Object.assign(server, { readonly, user, limits });
 }
 
 /** Call a method of the index. Rejects with a sentence for the user, and the HTTP `status` if there was a reply. */

@@ -9,7 +9,7 @@ export const token = () => localStorage.getItem(KEY) ?? "";
 export async function adoptToken() {
   const given = new URLSearchParams(location.hash.slice(1));
   if (!given.has("token")) return false;
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", `#${given.get("view") ?? ""}`);
   const response = await fetch("token", { method: "POST", body: given }).catch(() => null);
   if (response?.ok) localStorage.setItem(KEY, (await response.json()).token);
   return true;

@@ -3,7 +3,10 @@
 import { BATCH, call } from "../server/api.js";
 import { inParts } from "../tasks.js";
 
-export const FRAME_TIME = "frame.time";
+/** Seconds from the start of its film. */
+export const frameTime = ({ metadata }) => metadata?.["frame.time"];
+
+export const isFrame = (picture) => typeof frameTime(picture) === "number" && picture.paths.length > 0;
 
 /** Takes hits, or anything else with an `id`, and adds the image's fields. Those that are gone are left out. */
 export async function describe(hits) {
@@ -38,8 +41,10 @@ export const clockTime = (seconds) =>
 
 function withName(picture) {
   const path = picture.path ?? picture.paths[0];
-  const time = picture.metadata[FRAME_TIME];
-  const place = picture.window ? picture.window.slice(0, 2).join(", ") : typeof time === "number" && clockTime(time);
+
+  const place = picture.window
+    ? picture.window.slice(0, 2).join(", ")
+    : isFrame(picture) && clockTime(frameTime(picture));
   const file = path ? pathParts(path).at(-1) : picture.id;
   return { ...picture, path, name: place ? `${file} at ${place}` : file };
 }

@@ -15,6 +15,8 @@ class Index extends EventTarget {
   concepts = [];
   sets = [];
   error = null;
+  #conceptsById = new Map();
+  #conceptsByName = new Map();
   #followers = new Set();
   #followed = null; // the generation that every follower has caught up with
 
@@ -81,11 +83,11 @@ class Index extends EventTarget {
   }
 
   concept(id) {
-    return this.concepts.find((own) => own.id === id || own.merged.includes(id));
+    return this.#conceptsById.get(id);
   }
 
   conceptNamed(name) {
-    return this.concepts.find((own) => canonical(own.name) === canonical(name));
+    return this.#conceptsByName.get(canonical(name));
   }
 
   set(id) {
@@ -95,6 +97,8 @@ class Index extends EventTarget {
   async #read() {
     const { generation, images, concepts, cluster_sets: sets } = await call("definitions");
     Object.assign(this, { images, concepts, sets });
+    this.#conceptsById = new Map(concepts.flatMap((own) => [own.id, ...own.merged].map((id) => [id, own])));
+    this.#conceptsByName = new Map(concepts.map((own) => [canonical(own.name), own]));
     return generation;
   }
 }

@@ -44,7 +44,7 @@ export class Concept {
 
   /** An answer that was sent by name is still about it once it has an id. */
   hasKey(key) {
-    return key === this.key || index.conceptNamed(key)?.id === this.key;
+    return key === this.key || (index.concept(key) ?? index.conceptNamed(key))?.id === this.key;
   }
 
   request(lists) {

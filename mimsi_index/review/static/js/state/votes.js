@@ -57,7 +57,7 @@ export class Votes extends EventTarget {
     // In a cluster set, a yes for another class is a no for this one.
     const votes = subject.set ? all.filter((vote) => isOwn(vote) || vote.relevant) : all.filter(isOwn);
     const own = votes.findLast((vote) => vote.user === server.user && isOwn(vote));
-    const isAbout = ({ answer }) => answer && subject.hasKey(answer.subject) && answer.ids.includes(id);
+    const isAbout = ({ answer }) => answer?.ids.includes(id) && subject.hasKey(answer.subject);
     const entry = outbox.pending.findLast(isAbout);
     const failed = entry ? outbox.error && outbox.waiting.includes(entry) : outbox.refused.some(isAbout);
     const state = failed ? "failed" : entry ? "saving" : "";

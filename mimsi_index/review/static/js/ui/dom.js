@@ -18,6 +18,12 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** As `fill`, but equal content stays as it is, with its tooltip and selection. For content without listeners. */
+export function refill(element, ...children) {
+  const fresh = fill(element.cloneNode(), children);
+  if (!fresh.isEqualNode(element)) element.replaceChildren(...fresh.childNodes);
+}
+
 export function icon(name) {
   const [svg, use] = ["svg", "use"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.classList.add("icon");

@@ -4,7 +4,7 @@ import { server } from "../server/api.js";
 import { lastAction } from "../state/actions.js";
 import { index } from "../state/index.js";
 import { outbox } from "../state/outbox.js";
-import { byId, counted, fill, h, icon, named } from "./dom.js";
+import { byId, counted, fill, h, icon, named, refill } from "./dom.js";
 import { toast } from "./toast.js";
 
 const [status, undoButton, failure] = ["saving", "undo", "failure"].map(byId);
@@ -28,7 +28,7 @@ function draw() {
   const [state, words] = headline(unsaved);
   status.className = state;
   status.title = index.error?.message ?? "";
-  if (status.textContent !== words) fill(status, words);
+  refill(status, words);
   undoButton.disabled = !lastAction();
   undoButton.title = `Undo ${lastAction()?.title ?? "your last answer"} (U)`;
 

@@ -83,7 +83,7 @@ export function keyHints() {
     ["Y", "yes"],
     ["N", "no"],
     ["U", "undo"],
-    ["X", "select"],
+
     ["Enter", "open"],
   ];
   return h(

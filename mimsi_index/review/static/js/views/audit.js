@@ -1,4 +1,4 @@
-// Questions drawn at random, under the estimate that their answers narrow.
+// Questions drawn at random, and the estimate that their answers narrow.
 
 import { pageOf } from "../grid/sources.js";
 import { call, server } from "../server/api.js";
@@ -64,7 +64,7 @@ export function setEstimate(set, showSkipped, signal) {
 }
 
 function panel(read, draw, signal) {
-  const element = h("section.estimate", { "aria-label": "Estimate" });
+  const element = h("section.estimate", { "aria-label": "Estimate" }, h("p.loading", {}, "Estimating…"));
   const reload = filler(element, read, draw);
   index.followAfterPause(reload, signal);
   reload();

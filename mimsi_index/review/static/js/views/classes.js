@@ -58,6 +58,7 @@ export async function classesView(chosen, signal) {
 
   const choice = setChoice(set, (other) => change({ set: other }), signal);
   const side = sidePanel("Classes", signal, choice, classList(shown, change, signal));
+  if (list === "audit") side.append(setEstimate(set, () => change({ skipped: true }), signal));
   const content = { [ALL]: allClasses, [NO_CLASS]: unassigned }[id] ?? oneClass;
   return h("div.split", {}, side, h("div", {}, content(shown, change, signal)));
 }
@@ -116,7 +117,7 @@ function allClasses({ set, list, skipped }, change, signal) {
     titleRow("Is each picture in the right class?", set),
     h("p.quiet", {}, help),
     h("div.toolbar", {}, lists, grid.selection.button(), keyHints()),
-    list === "audit" && setEstimate(set, () => change({ skipped: true }), signal),
+
     grid.element,
   ];
 }
@@ -158,7 +159,8 @@ function oneClass({ set, class: id, list }, change, signal) {
 
 function noExamples({ name }) {
   const find = () => navigate("search", index.readsText ? { words: { name } } : {});
-  const text = "This class has no examples yet. Find some of its pictures, select them, and put them in the class.";
+  const meanwhile = index.readsText ? "goes by its name alone" : "takes no pictures";
+  const text = `This class has no examples yet. It ${meanwhile} until you confirm some.`;
   return banner("alert", text, h("button", { onclick: find }, "Find pictures"));
 }
 

@@ -29,6 +29,12 @@ const FILES = [
     title: "Answers",
     text: "A training set of every yes and no.",
   },
+  {
+    route: "export_concepts",
+    name: "concepts.tagger",
+    title: "Concepts",
+    text: "What was taught, for a Tagger or another index.",
+  },
   { route: "export", name: "index.zip", title: "The whole index", text: "All but the pictures, private searches too." },
 ];
 

@@ -1,6 +1,7 @@
 // Filters: a list of {field, test, value} as chips, the form that adds one, and its translation to `where`.
 //
 // A tag's filter holds its id. A class's holds its id too, and has the field "$cluster:" and its set's id.
+// A folder's or a film's has a name for its value, and the full `paths`.
 
 import { call } from "../server/api.js";
 import { pathParts } from "../state/images.js";
@@ -15,6 +16,7 @@ const MAX_SUGGESTIONS = 300;
 const TIME = "photo.time";
 const LABELS = {
   $folder: "Folder",
+  $film: "Film",
   $concept: "Tag",
   [TIME]: "Date taken",
   "photo.camera": "Camera",
@@ -27,10 +29,10 @@ const EQUALITY = { is: "is", not: "is not" };
 
 export const toWhere = (filters = []) => (filters.length ? { $and: filters.map(condition) } : null);
 
-function condition({ field, test, value, folders }) {
-  if (test === "not") return { $not: condition({ field, test: "is", value, folders }) };
+function condition({ field, test, value, paths }) {
+  if (test === "not") return { $not: condition({ field, test: "is", value, paths }) };
   if (setOf(field)) return { $cluster: { [setOf(field)]: value || null } };
-  if (field.startsWith("$")) return { [field]: folders ?? value };
+  if (field.startsWith("$")) return { [field]: paths ?? value };
   if (test === "is") return { [field]: { $in: [typed(value), value] } };
   return { [field]: { [test === "from" ? "$gte" : "$lte"]: typed(value) } };
 }
@@ -72,13 +74,7 @@ export function filterChips(filters = [], onchange, signal) {
     h(
       "span.chip",
       {},
-      h(
-        "span.name",
-        { title: filters[position].folders?.join("\n") ?? value },
-        named(label),
-        ` ${test} `,
-        named(value),
-      ),
+      h("span.name", { title: filters[position].paths?.join("\n") ?? value }, named(label), ` ${test} `, named(value)),
       iconButton("no", `Remove the filter on ${label}`, () => onchange(filters.toSpliced(position, 1))),
     );
   const element = h("span.chips");
@@ -108,8 +104,8 @@ async function askFilter(add) {
   choose(options[0][0]);
 
   function submit(filter) {
-    if (filter.field === "$folder") filter.folders = foldersNamed(filter.value, [...folders.keys()]);
-    return filter.folders?.length === 0 && `No folder of this index is called “${filter.value}”.`;
+    if (filter.field === "$folder") filter.paths = foldersNamed(filter.value, [...folders.keys()]);
+    return filter.paths?.length === 0 && `No folder of this index is called “${filter.value}”.`;
   }
 
   const controls = [select("Field", options, null, choose), rest];

@@ -8,7 +8,8 @@ import { describe } from "../state/images.js";
 import { index } from "../state/index.js";
 import { outbox } from "../state/outbox.js";
 import { inParts, serial } from "../tasks.js";
-import { counted, fill, h, named } from "../ui/dom.js";
+import { counted, fill, h, named, refill } from "../ui/dom.js";
+import { redraw } from "../ui/router.js";
 import { emptyState } from "../ui/widgets.js";
 
 const PAGE = 100;
@@ -62,22 +63,24 @@ export async function historyView(_, signal) {
       (element, position) => body.children[position] === element || body.insertBefore(element, body.children[position]),
     );
     const newer = receipts.length - shown.length;
-    fill(waiting, newer > 0 && `Move the pointer off the table to see ${counted(newer, "newer receipt")}.`);
+    refill(waiting, newer > 0 && `Move the pointer off the table to see ${counted(newer, "newer receipt")}.`);
     [table.hidden, empty.hidden, earlier.hidden] = [!receipts.length, receipts.length > 0, receipts.length < limit];
   }
 
   const reload = serial(async () => {
     const found = (await call("history", { limit })).reverse();
     const unknown = found.map(({ id }) => id).filter((id) => !rows.has(id));
-    const answers = await describe(
-      await inParts(unknown, BATCH, (part) => call("answers_in", { receipts: part, k: PICTURES })),
-    );
-    for (const id of unknown) rows.set(id, new Row(answers.filter((answer) => answer.receipt === id)));
+    const answers = await inParts(unknown, BATCH, (part) => call("answers_in", { receipts: part, k: PICTURES }));
+    const pictures = await describe(answers.map(({ id, receipt, name }) => ({ id, receipt, about: name })));
+    for (const id of unknown) rows.set(id, new Row(pictures.filter(({ receipt }) => receipt === id)));
     receipts = found;
     draw();
   });
 
-  index.follow(reload, signal);
+  // A row's pictures and class names are read once.
+  const classNames = () => JSON.stringify(index.sets.map(({ classes }) => classes.map(({ id, name }) => [id, name])));
+  const [names, images] = [classNames(), index.images];
+  index.follow(() => (classNames() !== names || index.images < images ? void redraw() : reload()), signal);
   await reload();
   outbox.addEventListener("change", draw, { signal });
   return h("div.history", {}, waiting, table, earlier, empty);
@@ -91,14 +94,15 @@ class Row {
   #note = h("span.quiet");
   element = h("tr", {}, this.#cells, h("td", {}, this.#button, this.#note));
 
-  constructor(answers) {
+  constructor(pictures) {
+    this.about = pictures[0]?.about;
     const opener = (picture) =>
       h(
         "button",
         { "aria-label": `Open ${picture.name}`, title: picture.name, onclick: () => new Detail(picture) },
         thumbnail(picture).element,
       );
-    fill(this.#cells[1], h("div.row", {}, answers.map(opener)));
+    fill(this.#cells[1], h("div.row", {}, pictures.map(opener)));
   }
 
   draw(receipt, receipts) {
@@ -114,7 +118,8 @@ class Row {
     const verb = undone ? "Redo" : "Undo";
     this.element.dataset.undone = undone;
     fill(this.#cells[0], String(id));
-    fill(this.#what, describeReceipt(receipt, receipts));
+    const isAboutClass = receipt.action === "feedback" && index.sets.some(({ name }) => name === receipt.concepts[0]);
+    fill(this.#what, describeReceipt(receipt, receipts, isAboutClass && this.about));
     fill(this.#cells[3], user && named(user));
     fill(this.#cells[4], clock.format(new Date(time)));
     fill(this.#note, undone && (!target || server.readonly) && "Undone");
@@ -125,7 +130,7 @@ class Row {
   }
 }
 
-function describeReceipt(receipt, receipts) {
+function describeReceipt(receipt, receipts, className) {
   const { action, concepts, relevant, irrelevant, cleared } = receipt;
   const about =
     concepts.length > MAX_NAMES
@@ -134,7 +139,12 @@ function describeReceipt(receipt, receipts) {
   const verb = VERBS[action] ?? action[0].toUpperCase() + action.slice(1).replaceAll("_", " ");
   const what = receipt.undoes.length
     ? [describeUndo(receipt, receipts), concepts.length > 0 && [" of ", about]]
-    : [verb, " ", concepts.length ? about : "a search by example"];
+    : [
+        verb,
+        " ",
+        className && [h("strong", {}, named(className)), " in "],
+        concepts.length ? about : "a search by example",
+      ];
   const badge = (count, word, answer) =>
     count > 0 && h("span.badge", { "data-answer": answer }, `${count.toLocaleString("en")} ${word}`);
   return [

@@ -10,7 +10,7 @@ import { filler, meter } from "../ui/widgets.js";
 const NO_ANSWERS = { relevant: 0, irrelevant: 0, precision: null, judged_precision: null, judged_recall: null };
 
 export function qualityPanel(concept, signal) {
-  const element = h("section.quality", { "aria-label": "Estimated quality" });
+  const element = h("section.quality", { "aria-label": "Estimated quality" }, h("p.loading", {}, "Estimating…"));
   const draw = (quality) => [figures(quality), h("p.quiet", {}, advice(quality)), typicalRegion(quality)];
   const reload = filler(element, () => readQuality(concept), draw);
   index.followAfterPause(reload, signal);

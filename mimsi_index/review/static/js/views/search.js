@@ -49,7 +49,10 @@ export async function searchView(search, signal) {
   }
 
   async function fetchHits(page) {
-    const { k, where } = ranked(page, toWhere(search.where));
+    // A query gives one frame of each film. The next page must not bring in a second.
+    const skipsFilms = searching && page.films?.length && !search.where?.some(({ field }) => field === "$film");
+    const otherFilms = skipsFilms && { $not: { $film: page.films } };
+    const { k, where } = ranked(page, toWhere(search.where), otherFilms);
     if (!searching) return (await call("ids", { where, limit: k })).map((id) => ({ id }));
     return call("query", { text: concept?.ref, like, box: search.box, unjudged: Boolean(search.unjudged), k, where });
   }

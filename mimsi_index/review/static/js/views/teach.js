@@ -72,15 +72,15 @@ export async function teachView({ concept: chosen = index.concepts[0], list = "q
   const labels = Object.fromEntries(Object.entries(LISTS).map(([own, { label }]) => [own, label]));
   const lists = tabs("Lists", labels, list, (other) => navigate("teach", { concept, list: other }));
   const toolbar = h("div.toolbar", {}, lists, regionsButton(), grid.selection.button(), keyHints());
-  side.append(qualityPanel(concept, signal));
+
   const showSkipped = () => navigate("teach", { concept, list, skipped: true });
-  const estimate = list === "audit" && conceptEstimate(concept, showSkipped, signal);
+  side.append(list === "audit" ? conceptEstimate(concept, showSkipped, signal) : qualityPanel(concept, signal));
   index.watch(
     () => concept.toJSON(),
     () => remember({ concept, list, skipped }),
     signal,
   );
-  return h("div.split", {}, side, h("div", {}, heading(concept, signal), toolbar, estimate, grid.element));
+  return h("div.split", {}, side, h("div", {}, heading(concept, signal), toolbar, grid.element));
 }
 
 function sourceOf(list, concept, skipped) {
@@ -128,8 +128,7 @@ function heading(concept, signal) {
     ]);
     const title = h("h2.question.grow", {}, "Does it show “", named(concept.name), "”?");
     const publish = !server.readonly && h("button", { onclick: () => setPrivate(concept, false) }, "Make it a tag");
-    const warning =
-      "This is private. It improves searches for these words, but it tags no picture and is in no export.";
+    const warning = "This is private. It improves searches for these words, but it tags no picture.";
     fill(
       element,
       h("div.row", {}, title, id && !server.readonly && edits),
