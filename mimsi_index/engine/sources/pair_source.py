@@ -57,9 +57,9 @@ class PairSource:
     def paths(self) -> list[bytes]:
         """The companions that are new or have changed, and the known ones beside a picture that is."""
         scan, found = self._scan, set()
-        for path in filter(kinds.is_companion, scan.kinds):
+        for path in scan.set_aside_current(filter(kinds.is_companion, scan.kinds), self._gps):
             film = scan.known[FILMS].get(path)
-            if not scan.is_current(path, self._gps) and not (film and film[0] == scan.stamps[path]):
+            if not (film and film[0] == scan.stamps[path]):
                 found.add(path)
         with scan.engine.read() as view:
             for kind in PICTURES, FILMS:

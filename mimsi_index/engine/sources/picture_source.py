@@ -33,8 +33,8 @@ class PictureSource:
         if self._raw:
             own = [path for path, kind in scan.kinds.items() if kind == kinds.RAW]
         else:
-            own = [path for path in scan.stamps if path not in scan.kinds]
-        changed = [path for path in own if not scan.is_current(path, self._gps)]
+            own = [path for path in scan.stamps if path not in scan.kinds] if scan.kinds else list(scan.stamps)
+        changed = scan.set_aside_current(own, self._gps)
         wanted = (path for path in changed if path in known or path not in scan.known[SCENES])
         return sorted(scan.in_order(wanted), key=lambda path: path not in known)
 

@@ -56,12 +56,18 @@ class Scan:
         """The named files first, then the others by path."""
         return sorted(paths, key=lambda path: (self.roots.get(path, len(self.roots)), path))
 
-    def is_current(self, path: bytes, gps: bool) -> bool:
-        """Whether a file is a whole image that needs nothing more. If so, it is noted in `pictures`."""
-        entry = self.known[PICTURES].get(path)  # the fields of an `Entry`, which take too long to make for every file
-        if entry is not None and entry[0] == self.stamps[path] and self.was_live[entry[1]] and entry[3] >= gps:
-            self.pictures.setdefault(path, entry)
-        return path in self.pictures
+    def set_aside_current(self, paths: Iterable[bytes], gps: bool) -> list[bytes]:
+        """Note in `pictures` the files that are whole images and need nothing more. Returns the others."""
+        known, stamps, pictures, others = self.known[PICTURES], self.stamps, self.pictures, []
+        for path in paths:
+            entry = known.get(path)  # the fields of an `Entry`, which would take too long to make for every file
+            if path in pictures:
+                continue
+            if entry is not None and entry[0] == stamps[path] and self.was_live[entry[1]] and entry[3] >= gps:
+                pictures[path] = entry
+            else:
+                others.append(path)
+        return others
 
     def metadata_for(self, path: bytes) -> dict[str, Any]:
         named = (self.metadata[root] for root in lineage(path) if root in self.metadata)
