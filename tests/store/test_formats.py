@@ -27,7 +27,7 @@ def test_every_fact_is_there_and_is_learned_from(folder, name):
             assert describe(index) == expected
             for concept in expected["judgments"]:
                 answers = {own.id: own.relevant for own in index.judgments(concept) if not own.removed}
-                ranked = [hit.id for hit in index.query(concept, k=1000)]
+                ranked = [hit.id for hit in index.query(concept, k=1000, group_by="$film", per_group=1000)]
                 assert all(answers.get(image) for image in ranked[: sum(answers.values())])
                 assert set(ranked) == {image for image in index.ids() if answers.get(image, True)}
             for classes in index.cluster_sets():
