@@ -11,7 +11,7 @@ from xxhash import xxh3_64_hexdigest
 from mimsi_index.arrays import Matrix, TextVector, Vector, as_float32, unit
 from mimsi_index.encoders import TextEncoder
 from mimsi_index.engine.judgments import cluster_sets, subjects
-from mimsi_index.engine.snapshots.derived import ERASURES, REFRESHES, derived
+from mimsi_index.engine.snapshots.derived import ERASURES, REFRESHES, SUBJECT, derived
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import MimsiError
 from mimsi_index.learn.auto.vocabulary import EVERYDAY_WORDS, MEANINGLESS, wordings
@@ -37,7 +37,7 @@ def of_subject(view: View, subject: Subject) -> Matrix | None:
     known = {} if stored is None else dict(zip(stored.text.split("\n"), stored.vectors, strict=False))
     vectors = np.stack([known[phrase] if phrase in known else of_phrase(view, phrase) for phrase in phrases])
     _store(view, subject.number, TextVector("\n".join(phrases), vectors))
-    if view.txn.texts.get(VOCABULARY) is None:  # another writer may have kept it from being stored
+    if not _has_stored_vocabulary(view):  # another writer may have kept it from being stored
         _store_vocabulary(view, _vocabulary(view))
     return vectors
 
@@ -55,7 +55,7 @@ def available(view: View, subject: Subject) -> Matrix | None:
 
 def is_available(view: View, subject: Subject) -> int:
     """A dependency, so that a model fitted without its name is fitted again once the name can be read."""
-    return available(view, subject) is not None
+    return _is_stored(view, subject) or available(view, subject) is not None
 
 
 @derived(depends_on=[REFRESHES, ERASURES])  # a change of encoder is a refresh too
@@ -119,10 +119,18 @@ def _store(view: View, number: int, text: TextVector) -> None:
     view.to_store["text", number] = lambda txn: txn.texts.put(number, text)
 
 
-def _is_stored(view: View, subject: Subject) -> bool:
-    own, words = view.txn.texts.get(subject.number), view.txn.texts.get(VOCABULARY)
-    has_words = words is not None and words.text == _VOCABULARY_TEXT
-    return has_words and own is not None and set(_phrases(subject)) <= set(own.text.split("\n"))
+@derived(depends_on=[REFRESHES, ERASURES, SUBJECT])
+def _is_stored(view: View, subject: Subject) -> bool | None:
+    """True, or None, which is not remembered: a reader may store the text at any time."""
+    own = view.txn.texts.get(subject.number)
+    is_there = own is not None and set(_phrases(subject)) <= set(own.text.split("\n"))
+    return (is_there and _has_stored_vocabulary(view)) or None
+
+
+@derived(depends_on=[REFRESHES])
+def _has_stored_vocabulary(view: View) -> bool | None:
+    stored = view.txn.texts.get(VOCABULARY)
+    return (stored is not None and stored.text == _VOCABULARY_TEXT) or None
 
 
 def _encoder(view: View) -> TextEncoder:

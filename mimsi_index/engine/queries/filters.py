@@ -21,6 +21,7 @@ from mimsi_index.store.ledger import as_folder
 
 _COMPARISONS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _OPERATORS = ("$eq", "$ne", "$in", "$nin", "$exists", *_COMPARISONS)
+_MODELS = "$concept", "$cluster"
 _MAX_DEPTH = 32
 _CACHED_CONDITIONS = 16  # paging and teaching repeat a filter
 
@@ -32,6 +33,28 @@ def allowed(view: View, where: Any) -> Mask | None:
     return _all(view, where, view.live, 0)
 
 
+def passing(view: View, where: Any, among: Mask) -> Mask:
+    """The rows of `among` that pass."""
+    return _all(view, where, among, 0)
+
+
+def split(where: Any) -> tuple[Any, dict[str, Any]]:
+    """A filter as two that must both hold: the conditions on facts, and those that ask a model about each image."""
+    if not isinstance(where, Mapping):
+        return where, {}
+    asking = {key: value for key, value in where.items() if _asks_a_model({key: value}, 0)}
+    return {key: value for key, value in where.items() if key not in asking}, asking
+
+
+def _asks_a_model(where: Any, depth: int) -> bool:
+    if depth > 2 * _MAX_DEPTH:
+        return False
+    if isinstance(where, Mapping):
+        nested = (value for key, value in where.items() if key in ("$and", "$or", "$not"))
+        return any(key in _MODELS for key in where) or any(_asks_a_model(own, depth + 1) for own in nested)
+    return isinstance(where, list | tuple) and any(_asks_a_model(own, depth + 1) for own in where)
+
+
 def _all(view: View, where: Any, among: Mask, depth: int) -> Mask:
     """The rows of `among` that pass every condition of a mapping."""
     if not isinstance(where, Mapping):
@@ -39,7 +62,7 @@ def _all(view: View, where: Any, among: Mask, depth: int) -> Mask:
     if depth > _MAX_DEPTH:
         raise InvalidInput(f"A filter may nest {_MAX_DEPTH} deep at most.")
     # Concepts and clusters cost a model's score for each row, so they see only what the rest lets through.
-    for key in sorted(where, key=lambda key: key in ("$concept", "$cluster")):
+    for key in sorted(where, key=lambda key: key in _MODELS):
         among = among & _condition(view, checks.text(key, "A filter's field"), where[key], among, depth + 1)
     return among
 

@@ -18,6 +18,7 @@ from mimsi_index.engine.methods.cm import classes as cm
 from mimsi_index.engine.methods.protocol import ConceptModel, Ranking
 from mimsi_index.engine.queries import class_filters, examples, filters, similarity
 from mimsi_index.engine.queries.combination import Combined
+from mimsi_index.engine.queries.screening import Screened
 from mimsi_index.engine.retrieval import paging
 from mimsi_index.engine.snapshots.derived import RECORDS, derived
 from mimsi_index.engine.snapshots.engine import reads
@@ -55,7 +56,8 @@ def search(view: View, query: Query) -> Hits:
     offset = checks.count(query.offset, "offset")
     end = min(offset + checks.count(query.k), view.header.count)
     lowest = None if query.min_score is None else checks.number(query.min_score, "min_score")
-    allowed = filters.allowed(view, query.where)
+    where, screen = (query.where, {}) if view.header.search is None else filters.split(query.where)
+    allowed = filters.allowed(view, where)
     box = None if query.box is None else checks.box(query.box)
     liked = [examples.resolve(view, like, box) for like in examples.listed(query.like)]
     names = ([] if query.text is None else [query.text]) + checks.several(query.all_of)
@@ -70,6 +72,8 @@ def search(view: View, query: Query) -> Hits:
         own_class = class_filters.class_of(view, cluster_set, liked[0])
         allowed = class_filters.within(view, cluster_set, [own_class], view.live if allowed is None else allowed)
     chosen, terms = _choose(view, query, names, liked)
+    if screen:
+        chosen = Screened(view, chosen, screen)
     if query.unjudged:
         allowed = hits.without(view, allowed, np.concatenate([NO_ROWS, *(term.judged for term in terms)]))
     limits = _group_limits(view, query)

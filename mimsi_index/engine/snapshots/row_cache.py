@@ -18,25 +18,36 @@ Columns = dict[str, NDArray[Any]]  # each has one entry a row
 _CHUNK = 256  # with their bags, so many images stay in the processor's cache
 
 
-class RowCache:
-    """`compute(view, rows)` gives named arrays. When `budget` bytes are spent, the cache starts again."""
+class RowStore:
+    """Named arrays by row. When `budget` bytes are spent, it starts again."""
 
-    def __init__(self, compute: Callable[[View, Rows], Columns], budget: int, chunk: int = _CHUNK) -> None:
-        self._compute, self._budget, self._chunk = compute, budget, chunk
+    def __init__(self, budget: int, chunk: int) -> None:
+        self._budget, self._chunk = budget, chunk
         self._lock = threading.Lock()
         self._generation = 0  # of the last change of vectors that the cache has seen
         self._places = np.zeros(0, np.int32)  # row -> its place in the slabs, or 0
         self._slabs: Columns = {}
         self._room = self._filled = 1
 
-    def get(self, view: View, rows: Rows, names: Collection[str] | None = None, *, keep: bool = True) -> Columns:
-        """All or some arrays of rows that have vectors. A scan that would only flush the cache does not `keep` them."""
+    def get_or_compute(
+        self,
+        view: View,
+        rows: Rows,
+        compute: Callable[[Rows], Columns],
+        names: Collection[str] | None = None,
+        *,
+        keep: bool = True,
+    ) -> Columns:
+        """All or some arrays of rows that have vectors. `compute` takes the positions of those that are missing.
+
+        A scan that would only flush the store does not `keep` them.
+        """
         with self._lock:
             places = self._places[rows] if self._catch_up(view) else np.zeros(len(rows), np.int32)
             found = {name: slab.take(places, axis=0) for name, slab in self._slabs.items() if _is_in(name, names)}
         missing = np.flatnonzero(places == 0)
         for part in chunks(missing, self._chunk) if found or len(missing) else [missing]:
-            computed = self._compute(view, rows[part])
+            computed = compute(part)
             found = found or {name: _like(own, len(rows)) for name, own in computed.items() if _is_in(name, names)}
             for name, column in found.items():
                 column[part] = computed[name]
@@ -73,6 +84,17 @@ class RowCache:
             for name, slab in self._slabs.items():
                 slab[self._filled : end] = computed[name]
             self._places[rows], self._filled = np.arange(self._filled, end), end
+
+
+class RowCache(RowStore):
+    """A store with one way to compute its arrays."""
+
+    def __init__(self, compute: Callable[[View, Rows], Columns], budget: int, chunk: int = _CHUNK) -> None:
+        super().__init__(budget, chunk)
+        self._compute = compute
+
+    def get(self, view: View, rows: Rows, names: Collection[str] | None = None, *, keep: bool = True) -> Columns:
+        return self.get_or_compute(view, rows, lambda places: self._compute(view, rows[places]), names, keep=keep)
 
 
 def _is_in(name: str, names: Collection[str] | None) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -134,21 +133,6 @@ class Concept:
                 ours, theirs = (_best(regions, probe) for regions in (images.regions, answers.images.regions))
                 found += self.gains[part] * (ours @ theirs.T) * yes
         return found
-
-
-def evidence_of(concepts: Sequence[Concept], images: Embedding, odds: Matrix | None) -> Matrix:
-    """The (m, c) evidence of c concepts, given the (m, 1 + r, c) odds of their names.
-
-    Concepts that have the very same support share their kernels.
-    """
-    found = np.empty((len(images), len(concepts)), np.float32)
-    support, kernels = None, None
-    for column in sorted(range(len(concepts)), key=lambda column: id(concepts[column].parts.support)):
-        concept = concepts[column]
-        if concept.parts.support is not support and concept.parts.coefficients:
-            support, kernels = concept.parts.support, ridge.kernels(concept.parts.support, images.views)
-        found[:, column] = concept.evidence(images, None if odds is None else odds[..., column], kernels)
-    return found
 
 
 def _best(regions: Matrix, probe: Vector) -> Matrix:

@@ -18,7 +18,10 @@ _WEAK_BAGS, _WEAK_WEIGHT = 96, 0.3
 def best_region(regions: Matrix, probes: Matrix) -> Matrix:
     """(t, n) products of (t, q) probes with the best of each image's (n, r, q) regions. Costs O(n r q t)."""
     n, r, q = regions.shape
-    return np.ascontiguousarray((regions.reshape(-1, q) @ probes.T).reshape(n, r, len(probes)).T).max(1)
+    flat = regions.reshape(-1, q)
+    # For a matrix product BLAS first copies the regions, which takes longer than two passes over them.
+    products = np.stack([flat @ probe for probe in probes]) if len(probes) <= 2 else probes @ flat.T
+    return np.ascontiguousarray(products.reshape(len(probes), n, r).swapaxes(1, 2)).max(1)
 
 
 def density_probe(regions: Matrix, relevant: Mask, hints: Matrix, background: Matrix) -> tuple[Vector, Matrix]:

@@ -18,7 +18,7 @@ KERNEL_VIEWS = tuple({view: None for shares in KERNELS.values() for view in shar
 _SHARPNESS = 2.0
 RIDGE = 0.3
 _PAIRS_A_PASS = 1 << 18
-_NUMPY_SIDE = 128  # up to here numpy inverts about as fast as scipy, which takes long to import
+_NUMPY_SIDE = 64  # up to here numpy inverts about as fast as scipy, which takes long to import
 
 
 def kernels(left: dict[str, Matrix], right: dict[str, Matrix]) -> dict[str, Matrix]:
@@ -59,10 +59,10 @@ class Gram:
     to_background: dict[str, Matrix]
 
     @classmethod
-    def of(cls, judged: Embedding, background: Embedding) -> Gram:
+    def of(cls, judged: Embedding, background: Embedding, to_background: dict[str, Matrix] | None = None) -> Gram:
         """Costs O(n^3 + n (n + b) p). The condition number is at most n / RIDGE, so float32 does."""
         inverses = {name: _inverse(matrix) for name, matrix in kernels(judged.views, judged.views).items()}
-        return cls(inverses, kernels(judged.views, background.views))
+        return cls(inverses, to_background or kernels(judged.views, background.views))
 
 
 def solved(inverse: Matrix, targets: Matrix) -> tuple[Matrix, Matrix]:

@@ -9,8 +9,9 @@ import numpy as np
 
 from mimsi_index.arrays import Features, Matrix, Rows, Vector
 from mimsi_index.learn.auto.classes import Classes
-from mimsi_index.learn.auto.concept import Concept, evidence_of
+from mimsi_index.learn.auto.concept import Concept
 from mimsi_index.learn.auto.distillation import Student
+from mimsi_index.learn.auto.ensemble import Ensemble
 from mimsi_index.learn.auto.names import word_evidence
 from mimsi_index.learn.auto.space import Embedding, Encodings, Space, region_places
 from mimsi_index.learn.auto.weights import Weights
@@ -91,7 +92,7 @@ class Model:
         if not self.concepts:
             return np.empty((len(embedded), 0), np.float32)
         concepts = [own.concept.supported(self.supports[own.support]) for own in self.concepts]
-        evidence = evidence_of(concepts, embedded, self._odds(encodings, embedded, _names(concepts)))
+        evidence = Ensemble(concepts).evidence(embedded, self._odds(encodings, embedded, _names(concepts)))
         calibrations = (concept.calibration for concept in concepts)
         return np.column_stack([own.chance(own.log_odds(e)) for own, e in zip(calibrations, evidence.T, strict=True)])
 

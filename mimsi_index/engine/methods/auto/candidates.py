@@ -27,6 +27,7 @@ _SEEDS_A_HIT = 4
 _GUIDES = 48
 _MOST_WIDENED = 128
 _BREADTH = 4
+_WIDE_SEEDS, _WIDE_BEAM, _WEAK = 4, 2, 0
 
 
 @dataclass(frozen=True)
@@ -74,14 +75,20 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
         return rows[order], evidence[order]
     if hints is None:
         hints = _around_answers(scorer, taught.rows, max(_GUIDES, count // 2))
-    seeds = [hints, scorer.state.leaders, *_proposals(scorer, _SEEDS_A_HIT * count, wanted, 1)]
-    rows, evidence = walk.best(view, np.concatenate(seeds), scorer.evidence, wanted, count)
-    is_weak = evidence[: count // 2].min(initial=np.inf) < scorer.state.calibration.threshold
-    if is_weak and count <= _MOST_WIDENED and len(taught.rows):
-        # What lies near the answers is used up, and the best of the rest may be anywhere.
-        seeds = [rows[:count], _around_answers(scorer, taught.rows)]
-        seeds += _proposals(scorer, _SEEDS_A_HIT * count, wanted, _BREADTH)
-        rows, evidence = walk.best(view, np.concatenate(seeds), scorer.evidence, wanted, count)
+    known: dict[int, float] = {}
+
+    def score(rows: Rows) -> Vector:
+        if new := [row for row in rows.tolist() if row not in known]:
+            known.update(zip(new, scorer.evidence(np.array(new)).tolist(), strict=True))
+        return np.array([known[row] for row in rows.tolist()], np.float32)
+
+    leaders = scorer.state.leaders
+    seeds = [hints, leaders[:count], *_proposals(scorer, _SEEDS_A_HIT * count, wanted, 1)]
+    rows, evidence = walk.best(view, np.concatenate(seeds), score, wanted, count)
+    if count <= _MOST_WIDENED and _is_exhausted(scorer, evidence[:count]):
+        seeds = [rows, leaders, _around_answers(scorer, taught.rows)]
+        seeds += _proposals(scorer, _WIDE_SEEDS * count, wanted, _BREADTH)
+        rows, evidence = walk.best(view, np.concatenate(seeds), score, wanted, _WIDE_BEAM * count)
     return rows[:count], evidence[:count]
 
 
@@ -106,6 +113,13 @@ def _found(scorer: Scorer, earlier: Earlier[Candidates] | None) -> tuple[Rows, V
     is_pool = len(scorer.training_set.rows) >= fitting.REFITTED_BELOW and view.header.count > 2 * _POOL
     rows, evidence = best(scorer, _POOL) if is_pool else best(scorer, COUNT, None, hints)
     return rows, evidence, float(evidence[-1]) if len(rows) == _POOL else None
+
+
+def _is_exhausted(scorer: Scorer, evidence: Vector) -> bool:
+    """Whether the best images found are weak. What lies near the answers is then used up, and the rest is anywhere."""
+    return (
+        not len(scorer.training_set.rows) or evidence.min(initial=np.inf) < scorer.state.calibration.threshold + _WEAK
+    )
 
 
 def _proposals(scorer: Scorer, count: int, wanted: Mask, breadth: int) -> list[Rows]:

@@ -8,20 +8,22 @@ from functools import cached_property
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Matrix, Rows, Vector, chunks
+from mimsi_index.arrays import Features, Matrix, Rows, Vector
 from mimsi_index.engine.methods import texts
 from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.derived import VECTORS, derived
-from mimsi_index.engine.snapshots.row_cache import Columns, RowCache
+from mimsi_index.engine.snapshots.row_cache import Columns, RowCache, RowStore
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.learn.auto import ridge
 from mimsi_index.learn.auto.names import Name
 from mimsi_index.learn.auto.space import BACKGROUND, FEW, Background, Embedding, Encodings, Space, Vocabulary
 from mimsi_index.learn.auto.space import region_places as places_in_bags
 
-CHUNK = 256
+CHUNK = 128
 _CACHE_BYTES = 192 << 20
 _ODDS_BYTES = 2 << 20
+_KERNEL_BYTES = 16 << 20
+_MOST_KERNEL_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -81,15 +83,20 @@ class Embedder:
 
     def odds(self, rows: Rows, names: Matrix, normalisers: Matrix | None = None) -> Matrix:
         """The (n, 1 + r, t) log odds of t names. Those of a single name are remembered."""
-        if normalisers is None:
-            normalisers = self._cache.get(self.view, rows, ["normalisers"])["normalisers"]
-        if len(names) == 1:
-            cosines = _cosines_to(self.view, names.tobytes()).get(self.view, rows)["cosines"]
-        else:
-            parts = [_cosines(self.view, part, names) for part in chunks(rows, CHUNK)]
-            cosines = np.concatenate(parts or [_cosines(self.view, rows, names)])
-        assert self.space.vocabulary is not None
-        return cosines * np.float32(self.space.vocabulary.temperature) - normalisers[..., None]
+        own = self.views(rows, ["normalisers"])["normalisers"] if normalisers is None else normalisers
+
+        def compute(places: Rows) -> Columns:
+            return {"odds": self.space.name_odds(_encodings(self.view, rows[places]), own[places], names)}
+
+        cache = _odds_of(self.view, names.tobytes()) if len(names) == 1 else RowStore(0, CHUNK)
+        return cache.get_or_compute(self.view, rows, compute, keep=len(names) == 1)["odds"]
+
+    def gram(self, rows: Rows, images: Embedding) -> ridge.Gram:
+        """Of some judged rows and their embedding. Few rows' kernels to the background are kept for the next round."""
+        known = (
+            None if len(rows) > _MOST_KERNEL_ROWS else _to_background(self.view, self.with_words).get(self.view, rows)
+        )
+        return ridge.Gram.of(images, self.backdrop.background.images, known)
 
     def names(self, vectors: Sequence[Vector]) -> list[Name]:
         """What each name says of the background. New ones are read together."""
@@ -134,7 +141,7 @@ def _embedded(view: View, with_words: bool) -> RowCache:
     own = Embedder(view, with_words).space
 
     def embed(view: View, rows: Rows) -> Columns:
-        features = view.features(rows)
+        features = _features(view, rows.astype(np.int64).tobytes())
         images = own.embed(Encodings.of(features, own.regions))
         places = (
             np.zeros((len(rows), 0), np.int64) if features.bags is None else places_in_bags(features.bags, own.regions)
@@ -142,7 +149,7 @@ def _embedded(view: View, with_words: bool) -> RowCache:
         parts = {"regions": images.regions, "normalisers": images.normalisers, "places": places}
         return images.views | {name: part for name, part in parts.items() if part is not None}
 
-    return RowCache(embed, _CACHE_BYTES, chunk=128)
+    return RowCache(embed, _CACHE_BYTES, CHUNK)
 
 
 @derived(depends_on=space.SPACE, follows=[VECTORS])
@@ -164,13 +171,25 @@ def _name(view: View, text: bytes) -> Name:
     return Embedder(view, True).names([np.frombuffer(text, np.float32)])[0]
 
 
+@derived(depends_on=[*space.SPACE, backdrop_generation])
+def _to_background(view: View, with_words: bool) -> RowCache:
+    def kernels(view: View, rows: Rows) -> Columns:
+        embedder = Embedder(view, with_words)
+        return ridge.kernels(embedder.views(rows), embedder.backdrop.background.images.views)
+
+    return RowCache(kernels, _KERNEL_BYTES)
+
+
 @derived(depends_on=space.SPACE, room=32)
-def _cosines_to(view: View, text: bytes) -> RowCache:
-    names = np.frombuffer(text, np.float32)[None]
-    return RowCache(lambda view, rows: {"cosines": _cosines(view, rows, names)}, _ODDS_BYTES)
+def _odds_of(view: View, text: bytes) -> RowStore:
+    return RowStore(_ODDS_BYTES, CHUNK)
 
 
-def _cosines(view: View, rows: Rows, names: Matrix) -> Matrix:
-    own = space.current(view)
-    features = Features(view.txn.vectors(rows), view.txn.bags(rows))
-    return own.directions(Encodings.of(features, own.regions)).products(names)
+@derived(depends_on=[*space.SPACE, VECTORS], room=1)
+def _features(view: View, rows: bytes) -> Features:
+    """The images that were embedded last are mostly those that a name is asked about next."""
+    return view.features(np.frombuffer(rows, np.int64))
+
+
+def _encodings(view: View, rows: Rows) -> Encodings:
+    return Encodings.of(_features(view, rows.astype(np.int64).tobytes()), space.current(view).regions)

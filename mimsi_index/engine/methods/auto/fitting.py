@@ -18,7 +18,7 @@ from mimsi_index.engine.methods.auto.training import TrainingSet
 from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.derived import SUBJECT, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.learn.auto import revision, ridge, weights
+from mimsi_index.learn.auto import revision, weights
 from mimsi_index.learn.auto.concept import Concept
 from mimsi_index.learn.auto.parts import Answers
 from mimsi_index.store import Subject
@@ -28,7 +28,7 @@ REFITTED_BELOW = 400  # up to so many answers, a full fit costs about what a rev
 MOST_REVISED = 256
 
 _MOST_REVISED_SHARE = 0.25
-_LEADERS = 32
+_LEADERS = 256
 
 
 def states(view: View, concepts: Sequence[Subject], *, in_full: bool = False) -> list[State]:
@@ -43,6 +43,8 @@ def states(view: View, concepts: Sequence[Subject], *, in_full: bool = False) ->
 
 def fit(view: View, taught: Sequence[TrainingSet], names: Sequence[Vector | None]) -> list[State]:
     """A full fit of each training set, with the vector of its name. Those on the same images share their inverses."""
+    if not taught:
+        return []
     embedders = {with_words: Embedder(view, with_words) for with_words in (False, True)}
     embedders[True].names([name for name in names if name is not None])
     groups: dict[Hashable, list[int]] = defaultdict(list)
@@ -141,7 +143,7 @@ def _fit_on(
     if not len(support) and not embedder.with_words:
         return [_new_state(embedder, own, support, None) for own in taught]
     backdrop, images = embedder.backdrop, embedder.embedded(support)
-    gram = ridge.Gram.of(images, backdrop.background.images) if len(support) else None
+    gram = embedder.gram(support, images) if len(support) else None
     places, present = positions_in(backdrop.rows[backdrop.order], support)
     in_background = np.flatnonzero(present), backdrop.order[places[present]]
     names = embedder.names([vector for vector in vectors if vector is not None])

@@ -15,7 +15,8 @@ from mimsi_index.engine.methods.auto.embedding import CHUNK, Embedder
 from mimsi_index.engine.methods.auto.training import TrainingSet
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.learn.auto.calibration import Calibration
-from mimsi_index.learn.auto.concept import Concept, evidence_of
+from mimsi_index.learn.auto.concept import Concept
+from mimsi_index.learn.auto.ensemble import Ensemble
 from mimsi_index.learn.auto.space import Embedding, region_places
 
 _UNTAUGHT = Calibration(threshold=4.0, slope=1.0, shift=0.0)
@@ -121,6 +122,7 @@ def _evidence(
         supports = [first.setdefault(scorer.sharing, scorer).support for scorer in own]
         concepts = [c.supported(views) for s, views in zip(own, supports, strict=True) if (c := s.state.concept)]
         names = np.array([scorer.state.text for scorer in own]) if with_words else None
+        ensemble = Ensemble(concepts)
         for part in chunks(np.arange(count), CHUNK):
-            found[np.ix_(part, columns)] = evidence_of(concepts, *embed(own[0].embedder, part, names))
+            found[np.ix_(part, columns)] = ensemble.evidence(*embed(own[0].embedder, part, names))
     return found
