@@ -27,7 +27,9 @@ _SEEDS_A_HIT = 4
 _GUIDES = 48
 _MOST_WIDENED = 128
 _BREADTH = 4
-_WIDE_SEEDS, _WIDE_BEAM, _WEAK = 4, 2, 0
+_EXPANDED, _EXPANSION = 16, 16
+_WIDE_SEEDS, _WIDE_BEAM = 16, 2
+_WEAK_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,10 @@ def best(scorer: Scorer, count: int, allowed: Mask | None = None, hints: Rows | 
     leaders = scorer.state.leaders
     seeds = [hints, leaders[:count], *_proposals(scorer, _SEEDS_A_HIT * count, wanted, 1)]
     rows, evidence = walk.best(view, np.concatenate(seeds), score, wanted, count)
-    if count <= _MOST_WIDENED and _is_exhausted(scorer, evidence[:count]):
+    if count <= _MOST_WIDENED and _is_exhausted(scorer.state, evidence[:count]):
         seeds = [rows, leaders, _around_answers(scorer, taught.rows)]
         seeds += _proposals(scorer, _WIDE_SEEDS * count, wanted, _BREADTH)
+        seeds += _like_deciding_regions(scorer, rows[:_EXPANDED], _EXPANSION * count, wanted)
         rows, evidence = walk.best(view, np.concatenate(seeds), score, wanted, _WIDE_BEAM * count)
     return rows[:count], evidence[:count]
 
@@ -115,25 +118,34 @@ def _found(scorer: Scorer, earlier: Earlier[Candidates] | None) -> tuple[Rows, V
     return rows, evidence, float(evidence[-1]) if len(rows) == _POOL else None
 
 
-def _is_exhausted(scorer: Scorer, evidence: Vector) -> bool:
-    """Whether the best images found are weak. What lies near the answers is then used up, and the rest is anywhere."""
-    return (
-        not len(scorer.training_set.rows) or evidence.min(initial=np.inf) < scorer.state.calibration.threshold + _WEAK
-    )
+def _is_exhausted(state: State, evidence: Vector) -> bool:
+    """Whether the best images found are weak, beside the threshold or the yeses. Then they may lie anywhere."""
+    yes = state.training_set.says(state.support)
+    if state.concept is None or not yes.any():
+        return True
+    usual = _WEAK_SHARE * np.median(state.concept.held_out[yes])
+    return bool(evidence.min(initial=np.inf) < max(state.calibration.threshold, usual))
 
 
 def _proposals(scorer: Scorer, count: int, wanted: Mask, breadth: int) -> list[Rows]:
-    """Rows from the search files: by the answers and by the name, for whole images and for regions."""
-    view, concept, own = scorer.view, scorer.state.concept, scorer.embedder.space
+    """Rows from the search files: by the answers, by the name, and by the probes."""
+    view, concept, whitening = scorer.view, scorer.state.concept, scorer.embedder.space.region_whitening
     assert concept is not None
+    probes = [] if whitening is None else [whitening.pulled_back(own) for own in concept.region_directions()]
     directions = [own for own in (_taught_direction(scorer), scorer.state.text) if own is not None]
+    if breadth > 1 and view.header.encoder.region_dimension == view.header.encoder.dimension:
+        directions += probes  # a global vector shows its regions in more detail than their own file does
     found = [nearby.top_candidates(view, direction, count, wanted, breadth) for direction in directions]
-    if own.region_whitening is not None:
-        probes = [own.region_whitening.pulled_back(probe) for probe in concept.region_directions()]
-        if scorer.state.text is not None and len(scorer.state.text) == view.header.encoder.region_dimension:
-            probes.append(scorer.state.text)
-        found += [nearby.top_region_candidates(view, probe, count, wanted, breadth) for probe in probes]
-    return found
+    return found + [nearby.top_region_candidates(view, probe, count, wanted, breadth) for probe in probes]
+
+
+def _like_deciding_regions(scorer: Scorer, rows: Rows, count: int, wanted: Mask) -> list[Rows]:
+    """Rows with a region like those that decide some good rows. The file finds these better than it does a text."""
+    view = scorer.view
+    if not (scorer.has_regions and len(rows)) or (bags := view.txn.bags(rows)) is None:
+        return []
+    regions = bags.regions[bags.offsets[:-1] + scorer.best_regions(rows)]
+    return [nearby.region_candidates(view, regions.mean(0), count, wanted)]
 
 
 def _taught_direction(scorer: Scorer) -> Vector | None:
