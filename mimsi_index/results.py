@@ -385,10 +385,15 @@ class DatasetReport:
 
 @dataclass(frozen=True)
 class ConceptsReport:
-    """What a file of concepts holds, and its size. `hidden` counts the hidden concepts that were left out."""
+    """What a file of concepts holds, and its size. `hidden` counts the hidden concepts that were left out.
+
+    It has the vectors of the judged `examples` and, from an index of less than 256 images, reduced vectors of all its
+    `sampled` images.
+    """
 
     names: list[str]
     examples: int
+    sampled: int
     hidden: int
     bytes: int
 

@@ -30,6 +30,8 @@ def export_concepts(index: Index, out: Output, file: Path, names: tuple[str, ...
     report = index.export_concepts(file, names or None, overwrite=overwrite)
     if report.hidden and not names:
         out.remark(f"Left out {counted(report.hidden, 'hidden concept')}. Name one to export it.")
+    if report.sampled:
+        out.remark(f"This small index's model holds a reduced vector of each of its {report.sampled} images.")
     held = f"{counted(len(report.names), 'concept')} and the vectors of {counted(report.examples, 'example')}"
     out.result(report, f"Wrote {held} to {file} ({report.bytes / 1e6:.1f} MB).")
 
@@ -77,7 +79,7 @@ def tag(
         return
     with out.progress("Tagging") as progress:
         report = tagger.tag(sources, output, vector_column=vector_column, progress=progress, **pool)
-    resumed = f", of which {report.resumed:,} were there already" * bool(report.resumed)
+    resumed = f" ({report.resumed:,} done before)" * bool(report.resumed)
     failed = f" {report.failed:,} could not be scored; the column `error` says why." * bool(report.failed)
     out.result(report, f"Tagged {counted(report.images, 'image')} in {counted(report.parts, 'part')}{resumed}.{failed}")
     if not report.images:

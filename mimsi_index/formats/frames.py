@@ -75,7 +75,7 @@ def _cell(value: Any) -> str:
         return value
     if value is None or (isinstance(value, float) and value != value):
         return ""
-    if isinstance(value, Mapping | list | tuple | set | frozenset) or getattr(value, "ndim", 0):
+    if isinstance(value, Mapping | list | tuple | set | frozenset) or getattr(value, "ndim", 0) > 0:
         return json.dumps(value, default=_jsonable)
     return str(value)
 

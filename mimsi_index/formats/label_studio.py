@@ -53,8 +53,7 @@ def is_export(text: str) -> bool:
 def read(path: Path, text: str, match: Matcher, hints: Hints) -> tuple[str, Iterator[Statement]]:
     """A label counts if most of a task's annotations have it. Skipped tasks, drafts and predictions say nothing."""
     try:
-        is_json = text.lstrip().startswith("[")
-        items = [(None, item) for item in json.loads(text)] if is_json else _csv_items(text)
+        items = _items(text)
         is_full = any(isinstance(item.get("data"), dict) and "annotations" in item for _, item in items)
         tasks = [_task(item) for _, item in items] if is_full else _flat_tasks(path, items, hints)
         key = hints.image_column or _image_key(path, [task.data for task in tasks])
@@ -86,7 +85,10 @@ def _task(item: dict[str, Any]) -> _Task:
     return task
 
 
-def _csv_items(text: str) -> list[tuple[int | None, dict[str, Any]]]:
+def _items(text: str) -> list[tuple[int | None, dict[str, Any]]]:
+    """Each task or annotation, with its line in a delimited file."""
+    if text.lstrip().startswith("["):
+        return [(None, item) for item in json.loads(text)]
     delimiter = max("\t,;", key=text.partition("\n")[0].count)
     (_, header), *rows = tables.delimited_rows(text, delimiter)
     return [(line, dict(zip(header, map(_parsed, cells), strict=False))) for line, cells in rows]

@@ -16,7 +16,7 @@ from xxhash import xxh3_128_digest
 _HALF_PRECISION_RANGE = (1e-2, 1e4)  # of a matrix's largest value
 _SMALL = 1024  # values, below which a matrix is kept as it is
 
-_type_hints = functools.cache(typing.get_type_hints)
+_type_hints: Callable[[Any], dict[str, Any]] = functools.cache(typing.get_type_hints)
 
 
 class Flattener:

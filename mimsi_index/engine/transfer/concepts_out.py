@@ -20,6 +20,7 @@ from mimsi_index.engine.transfer import feature_arrays, tags
 from mimsi_index.errors import InvalidInput
 from mimsi_index.formats import archive, concept_file, drafts
 from mimsi_index.formats.concept_file import Taught
+from mimsi_index.learn.auto import microaggregation
 from mimsi_index.results import ConceptsReport
 from mimsi_index.store import EncoderRecord, Subject
 from mimsi_index.store.records import LEARNED
@@ -40,7 +41,8 @@ def export(view: View, target: str | os.PathLike[str], names: Any, overwrite: bo
         taught = [_taught(view, subject, tally, rows) for subject, tally in zip(chosen, tallies, strict=True)]
         concept_file.write(out, _without_paths(view.header.encoder), taught, sizes, model, LEARNED)
     hidden = tags.hidden_left_out(view, chosen)
-    return ConceptsReport([subject.name for subject in chosen], len(rows), hidden, path.stat().st_size)
+    written, sampled = [subject.name for subject in chosen], microaggregation.exposed(model.space)
+    return ConceptsReport(written, len(rows), sampled, hidden, path.stat().st_size)
 
 
 def _chosen(view: View, names: Any) -> list[Subject]:

@@ -12,10 +12,16 @@ from mimsi_index.learn.auto.space import Space
 from mimsi_index.learn.auto.whitening import nearest
 
 GROUP = 4
+LEAST_SAMPLE = 256  # the means of a smaller one would change the scores by more than 0.03
 
 
 def aggregated(space: Space) -> Space:
-    """Scores almost as the space does, and has a quarter as many distinct rows to store. Costs O(m^2 p)."""
+    """Scores almost as the space does, and has a quarter as many distinct rows to store. Costs O(m^2 p).
+
+    A space with less than `LEAST_SAMPLE` images stays as it is.
+    """
+    if exposed(space):
+        return space
     groups = grouped(np.hstack(list(space.sample.values())), GROUP)
     sizes = np.bincount(groups).astype(np.float32)
     averaging = csr_array((1 / sizes[groups], (groups, np.arange(len(groups)))))
@@ -23,6 +29,12 @@ def aggregated(space: Space) -> Space:
         {name: (averaging @ rows)[groups] for name, rows in own.items()} for own in (space.sample, space.graphs)
     )
     return replace(space, sample=sample, graphs=graphs)
+
+
+def exposed(space: Space) -> int:
+    """How many single images the `aggregated` space holds."""
+    size = len(space.sample["global"])
+    return size if size < LEAST_SAMPLE else 0
 
 
 def grouped(points: Matrix, size: int) -> Rows:

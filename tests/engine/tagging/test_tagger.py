@@ -74,6 +74,21 @@ def test_rivals_take_a_tag_away_as_in_the_index(index, collection, tmp_path, mon
     assert abs(ours - theirs) < (uncontested - theirs) / 2
 
 
+@pytest.mark.parametrize("count", [1, 6, 20])
+def test_a_small_index_gives_an_exact_tagger(tmp_path, count):
+    with Index.create(tmp_path / "small.mimsi", "vectors") as index:
+        EVERYTHING.add_to(index, range(count))
+        index.label({f"i{n}": f"group {n}" for n in range(min(count, 3))}, complete=True)
+        assert index.export_concepts(tmp_path / "small.tagger").sampled == count
+        gaps = Tagger.load(tmp_path / "small.tagger").scores(NEW)[:, 0] - index.scores("group 0", NEW)
+    assert np.abs(gaps).mean() < 0.01
+
+
+def test_a_larger_index_leaves_only_means_in_its_summary(file):
+    sample = Tagger.load(file)._loaded.parsed.model.space.sample["global"]
+    assert np.unique(sample, axis=0, return_counts=True)[1].min() >= 4
+
+
 def test_bare_vectors_are_scored_too(file):
     tagger = Tagger.load(file)
     bare = tagger.scores(EVERYTHING.vectors[300:])
