@@ -142,7 +142,7 @@ class ImageEncoder:
         parts = [regions.merged(windows, frame)]
         for crop in patches.crops(self.detail) if self.detail > 1 else ():
             whole, windows, _ = self._seen(image, crop)
-            parts += [(whole[None], np.float32([crop])), regions.merged(windows, crop, _REGIONS_A_CROP - 1)]
+            parts += [(whole[None], np.array([crop], np.float32)), regions.merged(windows, crop, _REGIONS_A_CROP - 1)]
         bags, boxes = zip(*parts, strict=True)
         return Encoding(vector, np.concatenate(bags), np.concatenate(boxes), middle)
 

@@ -98,7 +98,7 @@ class Adding(Handle):
 
     def reencode(
         self,
-        encoder: str | Encoder,
+        encoder: str | os.PathLike[str] | Encoder,
         *,
         encoder_options: Mapping[str, Any] | None = None,
         progress: Progress | None = None,
