@@ -42,6 +42,8 @@ def main(folder: Path) -> None:
         load = "-c", f"from mimsi_index.encoders import named; named({name!r}).load()"
         row(f"{name}: check, build and load", *load, repeats=1)
         row(f"{name}: load", *load)
+    words = "from mimsi_index.encoders import named; named('siglip2').encode_text(['tiger in the grass'])"
+    row("siglip2: only the vector of some words", "-c", words)
     index, mimsi = folder / "first.mimsi", ("-m", "mimsi_index")
     row("`mimsi add` of one picture to a new index", *mimsi, "add", index, pictures[0], repeats=1)
     measured(*mimsi, "add", index, *pictures[1:], cache=folder)
