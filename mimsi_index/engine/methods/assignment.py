@@ -23,9 +23,12 @@ _CACHE_BYTES = 256 << 20
 class Assignment:
     """Valid only inside the view it was made from, which must hold a live image."""
 
-    def __init__(self, view: View, cluster_set: Subject) -> None:
+    def __init__(self, view: View, cluster_set: Subject, *, lenient: bool = False) -> None:
+        """If the name of a class without examples cannot be read, it raises unless it is `lenient`."""
         self._view, self._cluster_set = view, cluster_set
         self.model = models.of_cluster_set(view, cluster_set)
+        if not lenient:
+            self.model.require_text()
         self._open = self.model.open
 
     def memberships(self, rows: Rows, scores: Matrix | None = None) -> Matrix:
@@ -99,7 +102,7 @@ def _scanned(view: View, cluster_set: Subject, version: int) -> RowCache:
         return earlier.value
 
     def classify(view: View, rows: Rows) -> Columns:
-        assignment = Assignment(view, cluster_set)
+        assignment = Assignment(view, cluster_set, lenient=True)
         classes, chances = leading(assignment.chances(rows, assignment.model.scores(rows)))
         return {"classes": classes.astype(np.int32), "chances": chances}
 

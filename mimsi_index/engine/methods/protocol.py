@@ -156,6 +156,9 @@ class ClassModel(ABC):
         parts = [self.scores_without(rows[folds == fold]) for fold in np.unique(folds)]
         return np.concatenate(parts)[np.argsort(np.argsort(folds, kind="stable"))]
 
+    def require_text(self) -> None:  # noqa: B027
+        """Raise if a class has only its name to go by, and that cannot be read."""
+
     def strangeness(self, scores: Matrix) -> Vector:
         """The chance that each image is of none of the classes, from its `scores`."""
         return np.zeros(len(scores), np.float32)

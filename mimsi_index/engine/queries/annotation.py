@@ -53,7 +53,7 @@ def _outside_tags(view: View, vocabulary: _Vocabulary, images: list[examples.Exa
         region = images[place].region_for(vocabulary.models[column])
         found[place].append(Tag(vocabulary.names[column], float(chances[place, column]), "predicted", region))
     for cluster_set in subjects.every(view, subjects.CLUSTER_SET):
-        classes, shares = leading(Assignment(view, cluster_set).outside_chances(features))
+        classes, shares = leading(Assignment(view, cluster_set, lenient=True).outside_chances(features))
         for tags, own in zip(found, _class_tags(cluster_set, classes, shares, np.zeros(len(found), bool)), strict=True):
             tags += own
     return found
@@ -70,7 +70,7 @@ def annotate_rows(view: View, rows: Rows, k: int, min_score: float | None) -> li
     vocabulary = _Vocabulary(view, k, min_score)
     found = [tags for part in chunks(rows, _ROWS_A_PASS) for tags in _concept_tags(vocabulary, part)]
     for cluster_set in subjects.every(view, subjects.CLUSTER_SET) if len(rows) else []:
-        assignment = Assignment(view, cluster_set)
+        assignment = Assignment(view, cluster_set, lenient=True)
         classes = _class_tags(cluster_set, *assignment.classes(rows), assignment.confirmed(rows))
         for tags, own in zip(found, classes, strict=True):
             tags += own

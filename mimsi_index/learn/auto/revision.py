@@ -11,7 +11,7 @@ from mimsi_index.learn.auto import ridge
 from mimsi_index.learn.auto.concept import Concept
 from mimsi_index.learn.auto.parts import ridge_targets
 
-_NEAREST = 96
+_NEAREST, _SPREAD = 64, 96
 
 
 def reordered(concept: Concept, places: Rows) -> Concept:
@@ -26,12 +26,14 @@ def reordered(concept: Concept, places: Rows) -> Concept:
 def revised(concept: Concept, relevant: Mask, changed: Matrix, new: Rows) -> Concept:
     """One step of block Gauss-Seidel, on the `new` answers and those nearest to the images whose answer has changed.
 
+    Some random answers join them, which keeps the step from spilling over to images far away.
     Takes a `reordered` concept with the support of its n answers, and the (c, p) "global" view of those images.
-    Costs O((c + 96) n p).
+    Costs O((c + 160) n p).
     """
     support, targets = concept.parts.support, ridge_targets(relevant)
     closeness = (support["global"] @ changed.T).max(1)
-    block = np.union1d(new, np.argsort(-closeness)[: len(new) + _NEAREST])
+    spread = np.random.default_rng(len(relevant)).permutation(len(relevant))[:_SPREAD]
+    block = np.unique(np.concatenate([new, np.argsort(-closeness)[: len(new) + _NEAREST], spread]))
     kernels = ridge.kernels({name: view[block] for name, view in support.items()}, support)
     regularisation = np.float32(ridge.RIDGE) * np.eye(len(block), dtype=np.float32)
     inverses = {name: np.linalg.inv(matrix[:, block] + regularisation) for name, matrix in kernels.items()}

@@ -48,8 +48,10 @@ class ClassifierModel(ClassModel):
         self.state = state or _state(view, cluster_set)
         self.open, self.version, self._cluster_set = self.state.open, self.state.generation, cluster_set
         self.embedder = Embedder(view, self.state.names is not None)
-        if not self.open.any():
-            texts.of_subject(view, cluster_set)  # raises if the names would have taught it
+
+    def require_text(self) -> None:
+        if not self.open.all():
+            texts.of_subject(self.view, self._cluster_set)
 
     @cached_property
     def classes(self) -> Classes:

@@ -22,8 +22,8 @@ from mimsi_index.learn.auto.space import region_places as places_in_bags
 CHUNK = 128
 _CACHE_BYTES = 192 << 20
 _ODDS_BYTES = 2 << 20
-_KERNEL_BYTES = 16 << 20
-_MOST_KERNEL_ROWS = 512
+_KERNEL_BYTES = 48 << 20
+_MOST_KERNEL_ROWS = 1024
 
 
 @dataclass(frozen=True)

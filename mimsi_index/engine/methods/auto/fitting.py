@@ -24,7 +24,7 @@ from mimsi_index.learn.auto.parts import Answers
 from mimsi_index.store import Subject
 
 MOST_SUPPORT = 5000
-REFITTED_BELOW = 400  # up to so many answers, a full fit costs about what a revision does
+REFITTED_BELOW = 1024  # a full fit of so many takes about a tenth of a second, and a revision is less exact
 MOST_REVISED = 256
 
 _MOST_REVISED_SHARE = 0.25
