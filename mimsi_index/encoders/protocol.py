@@ -56,7 +56,7 @@ class TextEncoder(Encoder, Protocol):
 
 @runtime_checkable
 class CenteredTextEncoder(TextEncoder, Protocol):
-    """A text encoder that also knows what all texts have in common, so that a search can leave it out."""
+    """A text encoder that also knows what all texts have in common, so that a caller can leave it out."""
 
     def neutral_text(self) -> Vector:
         """The mean of the unit vectors of many unrelated words; (d,)."""

@@ -83,7 +83,7 @@ def test_a_stranger_has_a_low_chance_and_is_reviewed_first(index, collection):
 def breeds(tmp_path):
     """Six kinds, in pairs that look alike, with five yeses each."""
     random, kinds = np.random.default_rng(0), np.arange(900) % 30
-    centers = random.normal(size=(15, 48)).repeat(2, 0) + 0.45 * random.normal(size=(30, 48))
+    centers = random.normal(size=(15, 48)).repeat(2, 0) + 0.28 * random.normal(size=(30, 48))
     with Index.create(tmp_path / "breeds", "vectors") as index:
         index.add_vectors(range(900), centers[kinds] + 0.6 * random.normal(size=(900, 48)))
         index.label({image: f"kind {kinds[image]}" for image in range(150) if kinds[image] < 6})
