@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import colorsys
 import os
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ _MAP_SIDE = 1024
 _LINE = 26
 _MAX_LEGEND_NAME = 48
 _MAX_CLASSES = 255
+_SHADES = ((0.65, 0.85), (0.8, 0.58), (0.35, 0.97))  # saturation and value
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +47,13 @@ class ClassRaster:
     colors: list[Color]  # red, green and blue for each name
 
     @classmethod
-    def of_tiles(cls, scene: Path, colors: Mapping[str, str], windows: Rows, memberships: Matrix) -> ClassRaster:
+    def of_tiles(
+        cls, scene: Path, names: tuple[str, ...], windows: Rows, memberships: Matrix, colors: Sequence[str] = ()
+    ) -> ClassRaster:
         """Takes n >= 1 pixel windows (left, top, right, bottom) and (n, k) memberships. Costs O(k (n + cells)).
 
-        `colors` maps the k names to "#rrggbb". A membership of 1 is a person's answer, as in `ClusterSet.memberships`.
+        A membership of 1 is a person's answer, as in `ClusterSet.memberships`. `colors` may give each name's "#rrggbb".
         """
-        names = tuple(colors)
         if len(names) > _MAX_CLASSES:
             raise InvalidInput(f"A class map shows {_MAX_CLASSES} classes at most, not {len(names)}.")
         cell = _cell_side(windows)
@@ -81,7 +84,7 @@ class ClassRaster:
             nearest[down, across][nearer] = distances[nearer]
             classes[down, across][nearer] = memberships[tile].argmax() + 1
         confidence[np.isfinite(nearest)] = 1
-        channels = (bytes.fromhex(color.removeprefix("#")) for color in colors.values())
+        channels = (bytes.fromhex(color.removeprefix("#")) for color in colors or map(default_color, range(len(names))))
         return cls(scene, names, cell, classes, confidence, [(red, green, blue) for red, green, blue in channels])
 
     def image(self, *, legend: bool = True) -> Image:
@@ -163,6 +166,12 @@ class ClassRaster:
         for name in ("", *self.names):
             ElementTree.SubElement(categories, "Category").text = name
         return bytes(ElementTree.tostring(root, encoding="utf-8"))
+
+
+def default_color(place: int) -> str:
+    """As "#rrggbb". Hues step by the golden angle, so that neighbours in a legend differ most."""
+    shares = colorsys.hsv_to_rgb((0.58 + 0.382 * place) % 1, *_SHADES[place // 4 % len(_SHADES)])
+    return f"#{bytes(round(255 * share) for share in shares).hex()}"
 
 
 def _cell_side(windows: Rows) -> int:

@@ -11,7 +11,7 @@ from mimsi_index.formats.raster import ClassRaster
 from mimsi_index.images.tiling import Tiling
 from tests.collection import ColorEncoder, picture
 
-NAMES = {"forêt": "#228b22", "<river> & sea": "#000080", "town": "#a0522d"}
+NAMES = ("forêt", "<river> & sea", "town")
 
 
 def tiles(width, height, size, overlap):

@@ -1,4 +1,4 @@
-"""Times data frames, pipes, imports from labelling tools and the tagger, in Python and as commands.
+"""Times data frames, training sets, pipes, imports from labelling tools and the tagger, in Python and as commands.
 
 python -m tools.benchmarks.takeaway_speed [IMAGES ...]
 """
@@ -16,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
-from mimsi_index import Index, Tagger
+from mimsi_index import Encoding, Index, Tagger
 from tools.benchmarks.exchange_speed import CONCEPTS
 from tools.report import table
 
@@ -80,19 +81,47 @@ def jobs(index: Index, folder: Path, ids: list[str]) -> dict[str, Job]:
     }
 
 
+class Pixels:
+    """An encoder that costs almost nothing."""
+
+    identity, metric, size = "pixels/1", "cosine", 4
+
+    def encode(self, image: Image.Image) -> Encoding:
+        return Encoding(np.asarray(image, np.float32).ravel() - 127.5)
+
+
+def prepare_pictures(folder: Path, count: int) -> None:
+    """An index of tiny files, each with a label."""
+    random = np.random.default_rng(0)
+    for number, pixels in enumerate(random.integers(256, size=(count, 4, 4, 3), dtype=np.uint8)):
+        (folder / "files" / str(number // 1000)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(pixels).save(folder / "files" / str(number // 1000) / f"{number}.bmp")
+    with Index.create(folder / "pictures", Pixels()) as index:
+        ids = index.add(folder / "files").ids
+        index.label({image: CONCEPTS[number % len(CONCEPTS)] for number, image in enumerate(ids)})
+
+
+def run(folder: Path, words: str, piped: str = "") -> None:
+    line = [sys.executable, "-m", "mimsi_index", *words.split()]
+    subprocess.run(line, input=piped.encode(), cwd=folder, capture_output=True, check=True)
+
+
+def timed_copying(folder: Path, count: int) -> dict[str, list[float]]:
+    prepare_pictures(folder, count)
+    with Index.open(folder / "pictures") as index:
+        call = seconds(lambda: index.export_dataset(folder / "first"))
+    return {"copy a training set": [call, seconds(lambda: run(folder, "dataset pictures second"))]}
+
+
 def timed(folder: Path, count: int) -> dict[str, list[float]]:
     ids, times = prepare(folder, count), dict[str, list[float]]()
-
-    def command(words: str) -> None:
-        line = [sys.executable, "-m", "mimsi_index", *words.split()]
-        subprocess.run(line, input="\n".join(ids).encode(), cwd=folder, capture_output=True, check=True)
-
     with Index.open(folder / "index") as index:
         names = list(jobs(index, folder, ids))
     for name, as_command in itertools.product(names, (False, True)):
         with Index.open(folder / "index") as index:  # anew, so that no call finds the caches of another
             (call, words), receipts = jobs(index, folder, ids)[name], index.info().receipts
-            times.setdefault(name, []).append(seconds(functools.partial(command, words) if as_command else call))
+            command = functools.partial(run, folder, words, "\n".join(ids))
+            times.setdefault(name, []).append(seconds(command if as_command else call))
             shutil.rmtree(folder / "out", ignore_errors=True)
             if index.info().receipts > receipts:
                 index.undo()
@@ -103,7 +132,7 @@ def main(counts: list[int]) -> None:
     columns = []
     for count in counts:
         with tempfile.TemporaryDirectory() as folder:
-            columns.append(timed(Path(folder), count))
+            columns.append(timed(Path(folder), count) | timed_copying(Path(folder), count))
     header = [f"{count:,}, {way}" for count in counts for way in ("Python", "command")]
     rows = [(job, *(figure for column in columns for figure in column[job])) for job in columns[0]]
     table("CPU seconds", ["job", *header], rows, 2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import colorsys
 from contextlib import suppress
 
 from mimsi_index.engine import checks
@@ -11,15 +10,15 @@ from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.store import Subject
 
-_SHADES = ((0.65, 0.85), (0.8, 0.58), (0.35, 0.97))  # saturation and value
-
 
 @derived(depends_on=[REWRITES, SUBJECT])
 def of(view: View, cluster_set: Subject) -> list[str]:
     """A class without a colour of its own gets one by its place among all that the set has had, even undone ones."""
+    from mimsi_index.formats.raster import default_color
+
     entries = view.txn.entries.of(cluster_set.number).items()
     labels = [label for _, entry in entries for label, _ in entry.added_classes]
-    colors = {label: _default(place) for place, label in enumerate(labels)} | dict(cluster_set.colors)
+    colors = {label: default_color(place) for place, label in enumerate(labels)} | dict(cluster_set.colors)
     return [colors[label] for label, _ in cluster_set.classes]
 
 
@@ -32,9 +31,3 @@ def checked(color: object) -> str:
         if len(channels) == 3:
             return f"#{channels.hex()}"
     raise InvalidInput(f'A colour is written as "#228b22", "navy" or three numbers from 0 to 255, not as {color!r}.')
-
-
-def _default(place: int) -> str:
-    """Hues step by the golden angle, so that neighbours in a legend differ most."""
-    shares = colorsys.hsv_to_rgb((0.58 + 0.382 * place) % 1, *_SHADES[place // 4 % len(_SHADES)])
-    return f"#{bytes(round(255 * share) for share in shares).hex()}"

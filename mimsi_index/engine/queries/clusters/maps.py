@@ -33,5 +33,5 @@ def raster(view: View, number: int, scene: str | os.PathLike[str] | None) -> Cla
     if not len(rows):
         raise NotFound(f"Every tile of {scene} was removed from {index}. Add it again first.")
     path, memberships = Path(scene).expanduser().absolute(), Assignment(view, cluster_set).memberships(rows)
-    colors = dict(zip(cluster_sets.class_names(cluster_set), class_colors.of(view, cluster_set), strict=True))
-    return ClassRaster.of_tiles(path, colors, windows, memberships)
+    names, colors = tuple(cluster_sets.class_names(cluster_set)), class_colors.of(view, cluster_set)
+    return ClassRaster.of_tiles(path, names, windows, memberships, colors)
