@@ -4,7 +4,7 @@ python -m tools.benchmarks.estimate_accuracy [--runs N] [--concepts N] [--user p
 
 A concept is taught with 1 yes and 25 suggested answers. Each run then answers 200 questions of a new audit, through the
 public interface, and is undone. `--runs` are made for rare concepts and as many for common ones. Each concept also gets
-1,000 runs on arrays, which are far cheaper, because the model does not learn from the audit.
+300 runs on arrays, which are far cheaper, because the model does not learn from the audit.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ from tools.data.simulated_audit import BUDGET, Outcome, Population, columns, hol
 from tools.data.simulated_user import draw_seeds, named_seeds
 
 COMMON_FROM = 0.05  # of the collection
-ARRAY_RUNS, PEER_RUNS = 1000, 200  # for each concept
+ARRAY_RUNS, PEER_RUNS = 300, 100  # for each concept
 
 
 class User:
