@@ -92,6 +92,7 @@ class Header:
         """Describe an index without any learned state: it is searched exactly, and its next upkeep is a refresh."""
         self.learned, self.epoch = LEARNED, self.epoch + 1
         self.refreshed_count, self.churn = 0, self.count
+        self.linked_at = -1  # before every refresh, so whoever needs links knows that no row has any
         self.search = self.region_search = None
 
 

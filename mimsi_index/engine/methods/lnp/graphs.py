@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from mimsi_index.arrays import Features, Links, Rows, chunks
+from mimsi_index.arrays import Features, Links, Rows
 from mimsi_index.engine.methods.lnp import prototype_graph
 from mimsi_index.engine.methods.lnp.prototype_graph import Basis, Layer
 from mimsi_index.engine.retrieval import graph, nearby
-from mimsi_index.engine.snapshots.view import CHUNK, NEIGHBORS, View
+from mimsi_index.engine.snapshots.view import NEIGHBORS, View
 from mimsi_index.learn.affinity import lnp_weights
 from mimsi_index.learn.propagation import mixed
 from mimsi_index.neighbors import exact
@@ -41,8 +41,8 @@ class Graphs:
     def global_links(self) -> Links:
         view, rows = self.view, self.rows
         links, unlinked = view.links(rows), view.changed_vectors(view.header.linked_at)
-        for part in chunks(rows if unlinked is None else unlinked, CHUNK):  # the stored graph lags inside `bulk`
-            patch = graph.patch(view, part)
+        if unlinked is None or len(unlinked):  # the stored graph lags inside `bulk`, or another release built it
+            patch = graph.patch(view, rows if unlinked is None else unlinked)  # at once: a patch sees only stored links
             places = np.searchsorted(rows, patch.rows)
             links.neighbors[places], links.weights[places] = patch.links.neighbors, patch.links.weights
         if len(removed := rows[~view.live[rows]]):
