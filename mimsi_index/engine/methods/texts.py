@@ -19,7 +19,7 @@ from mimsi_index.store import Subject
 
 VOCABULARY = 0  # its number in the table of texts, which no subject has
 _WORDS = EVERYDAY_WORDS + MEANINGLESS
-_VOCABULARY_TEXT = xxh3_64_hexdigest(repr([_WORDS, wordings("things")]).encode())
+_VOCABULARY_TEXT = xxh3_64_hexdigest(repr(list(map(wordings, _WORDS))).encode())
 _RETRY_SECONDS = 60
 
 

@@ -41,12 +41,13 @@ _ALWAYS_PLURAL = {
     "glasses", "sunglasses", "trousers", "jeans", "shorts", "scissors", "stairs", "clothes", "news", "series",
     "species",
 }  # fmt: skip
+_JOINER = re.compile(r"(?<=[^\W_])[-_\u2010\u2011](?=[^\W_])")  # red-car and red_car
 _LEAD_IN = re.compile(r"^(?:(?:an?|the|some) )?(?:(?:photo|photograph|picture|image)s? of (?:(?:an?|the|some) )?)?")
 
 
 def wordings(name: str) -> list[str]:
     """The texts whose mean vector, scaled to length 1, stands for a name. "A photo of a horse" is "horse"."""
-    plain = " ".join(name.lower().split())
+    plain = " ".join(_JOINER.sub(" ", name.lower()).split())
     subject = _LEAD_IN.sub("", plain).rstrip(".") or plain
     bare, framed, as_given = _TEMPLATES
     return [bare.format(_singular(subject)), framed.format(_singular(subject)), as_given.format(subject)]
