@@ -180,7 +180,9 @@ def _images_of(view: View, file: File) -> tuple[int | None, list[int]]:
 
 def _judged(view: View, rows: list[int]) -> set[int]:
     """Those that have an answer, or have been taught as an example."""
-    judged = view.txn.judged.read(view.header.rows if rows else 0)
+    if not rows:
+        return set()
+    judged = view.txn.judged.read(view.header.rows)
     return {row for row in rows if judged[row] or subjects.find(view, subjects.EXAMPLE, str(row))}
 
 

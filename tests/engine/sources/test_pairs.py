@@ -8,7 +8,7 @@ from PIL import Image, ImageEnhance
 
 from mimsi_index import Index
 from tests.cameras import difference, shots, write_dng, write_film, write_jpeg
-from tests.collection import ColorEncoder
+from tests.collection import ColorEncoder, picture
 from tests.folders import CountingEncoder, counts, stored_bytes
 
 SHOT, OTHER = shots(2)
@@ -211,3 +211,13 @@ def test_without_the_extra_the_companion_is_skipped_with_the_command(camera, mon
     extra = "raw" if camera.companion.suffix == ".dng" else "films"
     assert (report.added, report.skipped[0][0]) == (1, camera.companion)
     assert report.skipped[0][1].endswith(f"pip install 'mimsi-index[{extra}]'")
+
+
+def test_a_new_companion_arrives_in_an_index_with_many_answers(camera):
+    others = camera.index.add_images(range(20), [picture("red", seed) for seed in range(20)]).ids
+    camera.index.label(dict.fromkeys(others, "red"))
+    name = camera.pair()
+    assert camera.index.get(name).paths == [camera.picture, camera.companion]
+    camera.write(camera.companion.with_stem("IMG_2"), OTHER)
+    assert camera.scan().added == 1
+    assert camera.scan().added == 0
