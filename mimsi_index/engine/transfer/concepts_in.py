@@ -23,7 +23,7 @@ from mimsi_index.engine.judgments.retries import once
 from mimsi_index.engine.methods import texts
 from mimsi_index.engine.snapshots.engine import Engine, writes
 from mimsi_index.engine.snapshots.view import View
-from mimsi_index.engine.teaching import answers, classes
+from mimsi_index.engine.teaching import classes
 from mimsi_index.engine.transfer import feature_arrays
 from mimsi_index.errors import InvalidInput, NotFound
 from mimsi_index.formats import archive, concept_file, drafts
@@ -136,8 +136,8 @@ def _put_examples(view: View, content: _Content, used: Rows) -> Rows:
 
 
 def _entry(concept: Subject, taught: Taught, rows: dict[int, int]) -> Entry:
-    """A concept that exists keeps its own settings."""
-    settings = answers.label_settings(concept, has_yes=True)
+    """A concept that exists keeps its own settings, so a private search stays private."""
+    settings: dict[str, Any] = {} if concept.exists else {"hidden": False}
     if not concept.exists and taught.prompt is not None:
         settings["prompt"] = checks.name(taught.prompt, "A prompt")
     if not concept.exists and taught.threshold is not None:

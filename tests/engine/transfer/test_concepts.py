@@ -123,3 +123,9 @@ def test_rare_yeses_survive_the_limit_on_examples(index, other, tmp_path, monkey
     assert index.export_concepts(tmp_path / "c.tagger", "c").examples == 20
     receipt = other.import_concepts(tmp_path / "c.tagger")
     assert (receipt.relevant, receipt.irrelevant) == (3, 17)
+
+
+def test_an_import_does_not_publish_a_search(other, file):
+    other.feedback("group 0", "i180")
+    other.import_concepts(file)
+    assert [own.name for own in other.concepts()] == ["group 1"] and knows(other)
