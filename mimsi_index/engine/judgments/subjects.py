@@ -46,6 +46,19 @@ def get(view: View, kind: str, name: str) -> Subject:
     return subject
 
 
+def kind_of(view: View, name: str) -> str:
+    """For a call that takes a concept or a cluster set: which of them a name means. A concept comes first."""
+    if (subject := with_id(view, name)) is not None:
+        return CLUSTER_SET if subject.kind == CLUSTER_SET else CONCEPT
+    return CLUSTER_SET if not find(view, CONCEPT, name) and find(view, CLUSTER_SET, name) else CONCEPT
+
+
+def with_id(view: View, name: str) -> Subject | None:
+    """The subject whose `public_id` a name is, even a deleted or merged one."""
+    match = _PUBLIC_ID.fullmatch(checks.name(name))
+    return view.txn.subjects.get(int(match[1])) if match else None
+
+
 def target(view: View, concept: str | None, like: Ref | None) -> tuple[str, str]:
     """The kind and name of the subject that a call is about. An example is named by its row."""
     if concept is not None and like is None:

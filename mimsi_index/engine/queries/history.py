@@ -91,7 +91,7 @@ def _described(view: View, subject: Subject) -> Concept:
 
 def _receipts_about(view: View, name: str) -> Sequence[int]:
     """Of a concept, even an undone one, or else of a cluster set."""
-    kind = subjects.CLUSTER_SET if subjects.find(view, subjects.CLUSTER_SET, name) else subjects.CONCEPT
-    subject = subjects.holder(view, subjects.CONCEPT, name) or subjects.get(view, kind, name)
+    kind = subjects.kind_of(view, name)
+    subject = subjects.holder(view, kind, name) or subjects.get(view, kind, name)
     own = {receipt for number in subjects.absorbed(view, subject) for receipt, _ in view.txn.entries.of(number).items()}
     return sorted(own.union(*(log.undoers(view, number) for number in own)))

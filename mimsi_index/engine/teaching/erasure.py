@@ -72,16 +72,20 @@ def forget_name(view: View, kind: str, name: str) -> None:
     """Erase every concept or cluster set of a name, even a deleted or undone one. Their receipts stay, empty.
 
     One that was renamed or merged lives on in something else that people use. It keeps its answers, and loses the name.
+    An id stands for its own subject only, and not for others of the same name.
     """
     wanted = subjects.canonical(checks.name(name, f"A {kind}'s name"))
     of_kind = [subject for _, subject in view.txn.subjects.items() if subject.kind == kind]
-    named = [own for own in of_kind if subjects.canonical(own.name) == wanted and not _has_heir(view, own)]
+    meant, identified = of_kind, subjects.with_id(view, name)
+    if identified is not None and identified.kind == kind:
+        meant, wanted = [identified], subjects.canonical(identified.name)
+    named = [own for own in meant if subjects.canonical(own.name) == wanted and not _has_heir(view, own)]
     erased = {number for subject in named for number in subjects.absorbed(view, subject)}
     receipts = _receipts_of(view, erased)
     for subject in of_kind:
         if subject.number in erased:
             subjects.erase(view, subject)
-    renamed = [own.number for own in of_kind if own.number not in erased and _drop_name(view, own, wanted)]
+    renamed = [own.number for own in meant if own.number not in erased and _drop_name(view, own, wanted)]
     if not erased and not renamed:
         raise NotFound(f"{view.engine.path.name} has no {kind} called {name!r}.")
     retries.erase(view, receipts | _receipts_of(view, renamed))

@@ -43,11 +43,11 @@ def visible(view: View) -> list[Subject]:
 
 def find(view: View, name: str) -> Subject | None:
     """The concept of a name, or else the cluster set."""
-    return subjects.find(view, CONCEPT, name) or subjects.find(view, CLUSTER_SET, name)
+    return subjects.find(view, subjects.kind_of(view, name), name)
 
 
 def get(view: View, name: str) -> Subject:
-    return find(view, name) or subjects.get(view, CONCEPT, name)
+    return subjects.get(view, subjects.kind_of(view, name), name)
 
 
 def hidden_left_out(view: View, exported: list[Subject]) -> int:

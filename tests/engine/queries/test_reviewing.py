@@ -22,6 +22,29 @@ def test_an_id_follows_renames_and_merges_and_never_makes_a_new_concept(index):
             call()
 
 
+def test_an_id_serves_where_a_concept_or_a_set_may_be_named(index, tmp_path):
+    a, b = index.ids(limit=2)
+    index.label({a: "land"})
+    index.create_clusters("land", {"rock": a, "sea": b})
+    (concept,), (classes,) = index.definitions().concepts, index.definitions().cluster_sets
+    assert [[receipt.id for receipt in index.history(own.id)] for own in (concept, classes)] == [[1], [2]]
+    assert index.export_answers(tmp_path / "concept.csv", [concept.id]).rows == 1
+    assert index.export_answers(tmp_path / "classes.csv", [classes.id]).rows == 2
+
+
+def test_an_id_erases_its_own_subject_and_no_namesake(index):
+    a, b = index.ids(limit=2)
+    index.label({a: "cat"})
+    index.create_clusters("land", {"rock": a, "sea": b})
+    (first,), (classes,) = index.definitions().concepts, index.definitions().cluster_sets
+    index.delete("cat")
+    index.label({b: "cat"})
+    index.forget_concept(first.id)
+    index.forget_clusters(classes.id)
+    assert [receipt.concepts for receipt in index.history()] == [[], [], [], ["cat"]]
+    assert [judgment.id for judgment in index.judgments("cat")] == [b] and index.verify() == []
+
+
 def test_a_class_id_follows_a_swap_of_names(index):
     a, b, c = index.ids(limit=3)
     land = index.create_clusters("land", {"rock": a, "sea": b})
