@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,6 +26,9 @@ from mimsi_index.errors import InvalidInput, NotFound, UnreadableImage
 from mimsi_index.results import ReencodeReport
 from mimsi_index.store import EncoderRecord, ImageRecord, layout
 from mimsi_index.store.scenes import Footage, Window
+
+logger = logging.getLogger(__name__)
+logger.addHandler(logging.NullHandler())  # or Python would print the warning for a host that set up no logging
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,13 @@ def _switch(engine: Engine, target: EncoderRecord, waiting: dict[int, tuple[str,
         if lacking and len(lacking) == header.count:
             raise NotFound(
                 f"No picture of {engine.path.name} is within reach, so it stays as it is. {waiting[lacking[0]][1]}"
+            )
+        removed = np.flatnonzero(view.txn.judged.read(header.rows) & ~view.live)
+        if teachers := int(view.has_vectors(removed).sum()):
+            logger.warning(
+                "%d removed or imported examples have no picture to encode, so they stop teaching. Their answers are "
+                "kept, and teach again when the pictures are added.",
+                teachers,
             )
         catalog.set_live(view, lacking, False)
         view.txn.delete_features(header.encoder.slot)

@@ -132,3 +132,15 @@ def test_the_command(library, mimsi):
     assert result.stdout.startswith("library.mimsi uses classic. Encoded 5 images.")
     assert result.stderr.startswith(f"Waiting: {library.ids[5]}.")
     assert library.index.query("first", k=1)[0].id == library.ids[0]
+
+
+def test_removed_examples_are_counted_and_teach_again_when_they_return(tmp_path, caplog):
+    pictures = {f"{color}{seed}": picture(color, seed) for color in ("red", "blue") for seed in range(5)}
+    with Index.create(tmp_path / "removed.mimsi", CountingEncoder(), loader=pictures.get) as index:
+        index.add_images(list(pictures), list(pictures.values()))
+        index.label({"red0": "wanted", "red1": "wanted", "blue0": {"wanted": False}})
+        index.remove(["red0", "red1", "red2"])
+        index.reencode(ShortEncoder())
+        assert "2 removed or imported examples" in caplog.text
+        index.add_images("red0", pictures["red0"])
+        assert {hit.id for hit in index.query("wanted", k=3)} == {"red0", "red3", "red4"}
