@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from mimsi_index.arrays import Metric
 from mimsi_index.encoders import Encoder
+from mimsi_index.engine import checks
 from mimsi_index.engine.snapshots import opening
 from mimsi_index.engine.snapshots.engine import Options
 from mimsi_index.interface.adding import Adding
@@ -61,7 +62,7 @@ class Index(
         folder, or an `Encoder`. `metric` is for "vectors". An existing index must match whichever of the two are
         given. The rest is as for `open`.
         """
-        options = Options(False, False, threads, timeout, loader, dict(encoder_options or {}))
+        options = Options(False, False, threads, timeout, loader, checks.encoder_options(encoder_options))
         return cls(opening.create(path, options, encoder, metric, exist_ok))
 
     @classmethod
@@ -84,7 +85,7 @@ class Index(
         write waits for the lock before it raises `Busy`. `loader` gives the picture of an id that has no path.
         `encoder_options` are `model_dir`, `providers`, `precision`, `revision`, `detail` and `features`.
         """
-        options = Options(readonly, frozen, threads, timeout, loader, dict(encoder_options or {}))
+        options = Options(readonly, frozen, threads, timeout, loader, checks.encoder_options(encoder_options))
         return cls(opening.connect(path, options, encoder))
 
     @property

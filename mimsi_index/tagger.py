@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from mimsi_index.arrays import Matrix
 from mimsi_index.encoders import Encoder
+from mimsi_index.engine import checks
 from mimsi_index.engine.tagging import models
 from mimsi_index.results import Progress, Tag, TaggingReport
 
@@ -39,7 +40,7 @@ class Tagger:
         Pass `encoder` if the index was built with your own, or with a model in a folder. The rest is as for
         `Index.open`.
         """
-        return cls(models.load(path, encoder, dict(encoder_options or {}), threads))
+        return cls(models.load(path, encoder, checks.encoder_options(encoder_options), threads))
 
     @property
     def names(self) -> list[str]:

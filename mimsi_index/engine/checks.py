@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import sys
 from collections.abc import Iterable, Mapping
 from datetime import date
 from pathlib import PurePath
@@ -94,7 +95,7 @@ def user(value: object) -> str | None:
 def count(value: object, what: str = "k") -> int:
     if not isinstance(value, int | np.integer) or isinstance(value, bool) or int(value) < 0:
         raise InvalidInput(f"{what} must be a whole number from 0 up, not {value!r}.")
-    return int(value)
+    return min(int(value), sys.maxsize)  # the most that slices and arrays take
 
 
 def number(value: object, what: str, low: float = -math.inf, high: float = math.inf) -> float:
@@ -102,6 +103,12 @@ def number(value: object, what: str, low: float = -math.inf, high: float = math.
         bounds = "" if math.isinf(high) else f" from {low:g} to {high:g}"
         raise InvalidInput(f"{what} must be a number{bounds}, not {value!r}.")
     return float(value)
+
+
+def encoder_options(value: object) -> dict[str, Any]:
+    if value is not None and not isinstance(value, Mapping):
+        raise InvalidInput(f"encoder_options maps the names of options to values, but is a {type(value).__name__}.")
+    return dict(value or {})
 
 
 def labels(value: Any) -> Mapping[Any, Any]:

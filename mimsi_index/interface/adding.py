@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mimsi_index.engine import checks
 from mimsi_index.engine.catalog import tiles
 from mimsi_index.engine.judgments.retries import Attempt, listed, once_finished
 from mimsi_index.interface.handle import Handle
@@ -118,7 +119,7 @@ class Adding(Handle):
         return once_finished(
             self._engine,
             Attempt(key, "reencode", getattr(encoder, "identity", encoder), encoder_options),
-            lambda: reencoding.reencode(self._engine, workers, encoder, dict(encoder_options or {})),
+            lambda: reencoding.reencode(self._engine, workers, encoder, checks.encoder_options(encoder_options)),
         )
 
     def frames(self, film: FilePath) -> list[str]:

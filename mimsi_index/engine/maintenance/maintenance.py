@@ -12,6 +12,7 @@ from mimsi_index.engine.queries.clusters import review
 from mimsi_index.engine.retrieval import nearby, upkeep
 from mimsi_index.engine.snapshots.engine import Engine, reads
 from mimsi_index.engine.snapshots.view import View
+from mimsi_index.formats import drafts
 from mimsi_index.results import Info
 from mimsi_index.store import Change, Subject, copies, folder
 from mimsi_index.store.records import FORMAT
@@ -49,7 +50,7 @@ def compact(engine: Engine) -> int:
 
 
 def backup(engine: Engine, target: str | os.PathLike[str]) -> None:
-    copies.backup(engine.store, Path(target).expanduser().absolute())
+    copies.backup(engine.store, drafts.named(target).absolute())
 
 
 @reads

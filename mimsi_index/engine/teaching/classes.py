@@ -77,7 +77,8 @@ def label(view: View, number: int, members: Mapping[str, Refs], user: str | None
 @writes
 def add_class(view: View, number: int, name: str, seeds: Refs | None, user: str | None) -> Receipt:
     subject = cluster_sets.numbered(view, number)
-    return _append(view, number, "add class", _seeded(view, subject, {name: seeds}, subject.settings.method), user)
+    entry = _seeded(view, subject, {cluster_sets.checked_name(name): seeds}, subject.settings.method)
+    return _append(view, number, "add class", entry, user)
 
 
 @writes

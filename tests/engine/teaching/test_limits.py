@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from mimsi_index import InvalidInput
+from mimsi_index import Index, InvalidInput
 
 
 @pytest.mark.parametrize("digits", [505, 5000])
@@ -35,3 +35,24 @@ def test_a_long_chain_of_merges(index, collection):
     assert index.judgments(names[-1]) == []
     index.forget_concept(names[-1])
     assert index.concepts(hidden=True) == [] and index.verify() == []
+
+
+def test_a_count_may_be_larger_than_any_array(index):
+    receipt, huge = index.feedback("a", "i0"), 10**20
+    assert index.history(limit=huge) == [receipt] and len(index.answers_in(receipt.id, huge)) == 1
+    assert index.query("a", k=huge, offset=huge) == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda index: index.backup(None),
+        lambda index: index.backup(""),
+        lambda index: index.create_clusters("set", {"a": "i0"}).add_class(["b", "c"], "i1"),
+        lambda index: index.reencode("classic", encoder_options="detail"),
+        lambda index: Index.open(index.path, encoder_options=["detail"]),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_refused(index, call):
+    with pytest.raises(InvalidInput):
+        call(index)
