@@ -15,7 +15,7 @@ from PIL import Image
 from scipy.fft import dctn
 from scipy.ndimage import uniform_filter
 
-from mimsi_index.arrays import Matrix, Rows, Vector, unit
+from mimsi_index.arrays import Mask, Matrix, Rows, Vector, unit
 
 SIDE = 128  # pictures are compared at this size at most
 TURNS = 8  # quarter turns and their mirror images
@@ -49,17 +49,19 @@ class Placements:
 def placements(patterns: Matrix, wholes: Rows, parts: Rows) -> Placements:
     """The best of about 3,500 turns and crops for each pair of (m, s, s) tiny pictures. `wholes` must be ascending.
 
-    Costs about 0.5 ms for each distinct whole, and 0.02 ms for each pair.
+    Costs about 0.2 ms for each distinct whole, and 0.02 ms for each pair.
     """
-    boxes, to_outlines = _crops(patterns.shape[1])
-    uncropped = to_outlines[:, : to_outlines.shape[1] // len(boxes)]
-    flat, places = patterns.reshape(len(patterns), -1), np.arange(patterns[0].size).reshape(patterns.shape[1:])
-    turns = np.array([turned(places, turn).ravel() for turn in range(TURNS)])
-    part_outlines = _compressed(flat[parts][:, turns].reshape(-1, places.size).astype(np.float32) @ uncropped)
+    spans, operators = _spans(patterns.shape[1])
+    lengths = spans[:, 1] - spans[:, 0]
+    crops = np.outer(lengths, lengths) >= _SMALLEST_AREA
+    down, across = crops.nonzero()
+    boxes = np.stack([spans[across], spans[down]], axis=2).reshape(-1, 4)
     distinct, starts = np.unique(wholes, return_index=True)
-    crops = (flat[distinct].astype(np.float32) @ to_outlines).reshape(len(distinct), len(boxes), -1)
+    whole_outlines = _outlines(patterns[distinct], operators, crops)
+    turns = np.stack([turned(patterns[parts], turn) for turn in range(TURNS)], axis=1).reshape(-1, *patterns.shape[1:])
+    part_outlines = _compressed(_outlines(turns, operators[:1], crops[:1, :1])[:, 0])
     best, agreement = [], []
-    for own, outlines in zip(np.split(part_outlines, TURNS * starts[1:]), crops, strict=True):
+    for own, outlines in zip(np.split(part_outlines, TURNS * starts[1:]), whole_outlines, strict=True):
         scores = (own @ _compressed(outlines).T).reshape(-1, TURNS * len(boxes))
         best.append(scores.argmax(1))
         agreement.append(scores[np.arange(len(scores)), best[-1]])
@@ -119,32 +121,36 @@ def brightness(image: Image.Image) -> Matrix:
     return np.asarray(image.convert("L").resize(size, Image.Resampling.BILINEAR))
 
 
-def turned(picture: Matrix, turn: int) -> Matrix:
-    return np.rot90(picture.swapaxes(0, 1) if turn >= 4 else picture, turn % 4)
+def turned(pictures: Matrix, turn: int) -> Matrix:
+    return np.rot90(pictures.swapaxes(-2, -1) if turn >= 4 else pictures, turn % 4, axes=(-2, -1))
 
 
 @functools.cache
-def _crops(side: int) -> tuple[Matrix, Matrix]:
-    """(c, 4) boxes, the whole picture first, and the matrix that takes a flat picture to the outlines of all crops.
+def _spans(side: int) -> tuple[Matrix, Matrix]:
+    """The (c, 2) spans that a crop may keep of an axis, all of it first, and the (c, o, side) matrices that
+    stretch each span to a fixed length and take its differences.
+    """
+    cuts = np.array(list(product(range(8), repeat=2))) * _CUT_STEP
+    spans = np.c_[cuts[:, 0], 1 - cuts[:, 1]][1 - cuts.sum(1) >= _SMALLEST_AREA]
+    identity = Image.fromarray(np.eye(side, dtype=np.float32))
+    windows = [(start * side, 0, end * side, side) for start, end in spans]
+    stretches = [identity.resize((_OUTLINE_SIDE, side), Image.Resampling.BICUBIC, window) for window in windows]
+    return spans, np.diff([np.asarray(own) for own in stretches]).swapaxes(1, 2).copy()
+
+
+def _outlines(patterns: Matrix, operators: Matrix, crops: Mask) -> Matrix:
+    """The (n, crops, o^2) outlines of n pictures, for each pair of a vertical and a horizontal span in `crops`.
 
     An outline is the mixed differences of a reduced picture. They are blind to horizons, walls and gradients, which
     unrelated photographs share.
     """
-    cuts = [(start * _CUT_STEP, 1 - end * _CUT_STEP) for start, end in product(range(8), repeat=2)]
-    boxes = [
-        (left, top, right, bottom)
-        for (left, right), (top, bottom) in product(cuts, repeat=2)
-        if (right - left) * (bottom - top) >= _SMALLEST_AREA
+    count, side, _ = patterns.shape
+    columns = patterns.transpose(2, 1, 0).astype(np.float32, order="C")  # so that one product serves all pictures
+    found = [
+        operators[across].reshape(-1, side) @ (down @ columns).reshape(side, -1)
+        for down, across in zip(operators, crops, strict=True)
     ]
-    identity = Image.fromarray(np.eye(side, dtype=np.float32))
-
-    @functools.cache
-    def along(start: float, end: float) -> Matrix:
-        window = start * side, 0, end * side, side
-        return np.diff(np.asarray(identity.resize((_OUTLINE_SIDE, side), Image.Resampling.BICUBIC, window)))
-
-    operators = [np.kron(along(top, bottom), along(left, right)) for left, top, right, bottom in boxes]
-    return np.array(boxes), np.hstack(operators)
+    return np.ascontiguousarray(np.concatenate(found).reshape(-1, count).T).reshape(count, crops.sum(), -1)
 
 
 def _compressed(outlines: Matrix) -> Matrix:
