@@ -74,7 +74,7 @@ def _signs(read: Callable[[Rows], Any], rows: Rows, sample: Rows, *, optional: b
     """Where the vectors are `optional`, zeros stand for none, and such an image gives no sign."""
 
     def present(vectors: Matrix) -> Mask:
-        return vectors.any(1) if optional else np.ones(len(vectors), bool)
+        return np.asarray(vectors.any(1)) if optional else np.ones(len(vectors), bool)
 
     sampled = read(sample)
     if not present(sampled).any():
