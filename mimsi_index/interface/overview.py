@@ -36,7 +36,7 @@ class Overview(Handle):
     def outliers(self, k: int = 20, where: Where | None = None) -> Hits:
         """The k images that are least like the others that pass the filter, the strangest first.
 
-        A score is no probability. An ordinary image has about 0.5, and a clear stray more than 2.
+        A score is no probability. Most images stay below 1.
         """
         from mimsi_index.engine.queries.overview import outliers
 
