@@ -48,6 +48,8 @@ class Concept:
         shares = mixing.shares(weights, scores.parts, features, bags=background.images.regions is not None)
         named = np.array(["name" in mixing.TRAITS[part] for part in scores.parts])
         shares = corrections.distrusted(shares, named, scores.held_out, answers.relevant)
+        if answers.boxes is None:
+            shares = corrections.damped(shares, np.isin(scores.parts, list(parts.probes)), background.region_structure)
         shares = mixing.refitted(shares, scores.held_out, answers.relevant)
         shares /= (shares @ scores.background).std() + np.float32(1e-2)
         gains = shares / scores.deviations
@@ -77,7 +79,13 @@ class Concept:
     def evidence(self, images: Embedding, odds: Matrix | None, kernels: dict[str, Matrix] | None = None) -> Vector:
         """(m,) evidence of images with these `name_odds`. Costs O(n p + r q) an image."""
         parts = self.parts.scores(images, odds, kernels)
-        return np.sum([self.gains[part] * scores for part, scores in parts.items()], axis=0) + np.float32(self.offset)
+        total = np.sum([self.gains[part] * scores for part, scores in parts.items()], axis=0)
+        return total + self.baseline(images.strangeness)
+
+    def baseline(self, strangeness: Vector) -> Vector:
+        """The offset for each image. A stranger is unlike every no, but gets no credit for that."""
+        noes = sum(gain * self.means[part] for part, gain in self.gains.items() if "noes" in mixing.TRAITS[part])
+        return np.float32(self.offset) + np.float32(noes) * strangeness
 
     def scores(self, images: Embedding, odds: Matrix | None) -> Vector:
         return self.calibration.chance(self.calibration.log_odds(self.evidence(images, odds)))

@@ -1,4 +1,4 @@
-"""Where a concept's own answers overrule the fitted weights, which hold only on average."""
+"""Where a concept's own answers or its collection overrule the fitted weights, which hold only on average."""
 
 from __future__ import annotations
 
@@ -27,7 +27,12 @@ def distrusted(shares: Vector, named: Mask, held_out: Matrix, relevant: Mask) ->
     scores = shares[named] @ held_out[named] / shares[named].sum()
     gap = max(scores[~relevant].mean() - scores[relevant].mean(), 0)
     contradiction = gap * np.clip(_STANDING_OUT - scores[relevant].mean(), 0, 1) * yes * no / (yes + no)
-    lowered = np.where(named, shares * np.exp(-contradiction), shares)
+    return damped(shares, named, np.exp(-contradiction))
+
+
+def damped(shares: Vector, parts: Mask, factor: float) -> Vector:
+    """The shares, with those of some parts multiplied by a factor."""
+    lowered = np.where(parts, shares * factor, shares)
     return (lowered / lowered.sum()).astype(np.float32) if lowered.any() else shares
 
 

@@ -37,8 +37,9 @@ class Ensemble:
     def evidence(self, images: Embedding, odds: Matrix | None) -> Matrix:
         """The (m, c) evidence of c concepts, given the (m, 1 + r, c) odds of their names."""
         found = np.empty((len(self._concepts), len(images)), np.float32)
+        strangeness = images.strangeness
         for column, (own, concept) in enumerate(zip(found, self._concepts, strict=True)):
-            own[:] = concept.offset
+            own[:] = concept.baseline(strangeness)
             if concept.parts.name is not None and odds is not None:
                 for part, scores in concept.parts.name.parts(images, odds[..., column]).items():
                     own += concept.gains[part] * scores

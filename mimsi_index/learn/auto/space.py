@@ -19,6 +19,7 @@ _COMPONENTS, _MIDDLE_COMPONENTS, _REGION_COMPONENTS = 192, 192, 160
 _WORD_SPREAD = 0.77  # the deviation of one vector's logits over the vocabulary; a temperature of 45 for SigLIP 2
 _LINKS = 8
 _MOST_REGIONS = 64
+_FEWEST_DIMENSIONS = 16  # in fewer, real differences fill all directions too
 FEW = 512  # the first images of the sample, from which the statistics of regions and words come
 
 
@@ -76,6 +77,11 @@ class Embedding:
     def __len__(self) -> int:
         return len(self.views["global"])
 
+    @property
+    def strangeness(self) -> Vector:
+        """0 for an image that has a neighbour in the sample, as nearly all do, and up to 1 for one far from it."""
+        return 1 - np.sqrt(np.vecdot(self.views["global_graph"], self.views["global_graph"]))
+
     def take(self, rows: Rows | slice) -> Embedding:
         regions, normalisers = (None if part is None else part[rows] for part in (self.regions, self.normalisers))
         return Embedding({name: view[rows] for name, view in self.views.items()}, regions, normalisers)
@@ -109,6 +115,7 @@ class Space:
 
     An embedded image has `regions` regions, or none. `variety` is about 1 where whole images differ almost as much as
     their regions do (scenes), about -1 in a narrow domain (plankton), and 0 with neither regions nor text.
+    `region_structure` is 1 unless the regions of an image differ from each other only by noise.
     """
 
     metric: Metric
@@ -122,6 +129,7 @@ class Space:
     sample: dict[str, Matrix]
     graphs: dict[str, Matrix]
     reaches: dict[str, float]
+    region_structure: float = 1.0
 
     @classmethod
     def fit(cls, sample: Encodings, words: Matrix | None, metric: Metric = "cosine") -> Space:
@@ -141,6 +149,7 @@ class Space:
                 regions=few.regions.shape[1],
                 region_whitening=regions,
                 bag_center=regions(flat).mean(0),
+                region_structure=_structure(few.regions),
                 variety=float(np.clip(5 * (share - 0.6), -1.2, 1)),
             )
         views = space.whitened(sample)
@@ -216,13 +225,14 @@ class Background:
     """Up to `BACKGROUND` random images that stand for the collection, and the (b, k) neighbours of each among them.
 
     `look` is about 1 where the middle layer's neighbours form tighter groups than the global vector's, and down to -2
-    where they form much looser ones. `variety` is the space's.
+    where they form much looser ones. `variety` and `region_structure` are the space's.
     """
 
     images: Embedding
     neighbors: Rows
     look: float
     variety: float
+    region_structure: float = 1.0
 
     @classmethod
     def of(cls, space: Space, images: Embedding) -> Background:
@@ -231,7 +241,7 @@ class Background:
         if "middle" in images.views:
             ratio = _clustering(_neighbors(images.views["middle"])) / _clustering(neighbors)
             look = float(np.clip(3 * np.log(ratio) + 0.6, -2, 1))
-        return cls(images, neighbors, look, space.variety)
+        return cls(images, neighbors, look, space.variety, space.region_structure)
 
 
 def regions_needed(bags: Bags | None) -> int:
@@ -258,6 +268,17 @@ def _middle_whitening(middle: Matrix | None) -> Projection | None:
     deviation = middle[present].std(0, np.float64).astype(np.float32)
     scale = 1 / (deviation + deviation.mean() / present.sum() + np.float32(1e-6))
     return neighbor_whitening(middle[present], scale, _MIDDLE_COMPONENTS)
+
+
+def _structure(regions: Matrix) -> float:
+    """Noise varies alike in all directions, so its participation ratio is near 1. That of real regions is far lower."""
+    differences = (regions - regions.mean(1, keepdims=True)).reshape(-1, regions.shape[2])
+    differences = differences / max(np.abs(differences).max(), TINY)
+    covariance = (differences.T @ differences).astype(np.float64)
+    if not covariance.any() or len(covariance) < _FEWEST_DIMENSIONS:
+        return 1.0
+    participation = covariance.trace() ** 2 / np.square(covariance).sum() / len(covariance)
+    return float(np.clip((0.8 - participation) / 0.3, 0.02, 1))
 
 
 def _as_bytes(values: Matrix, largest: Matrix) -> Matrix:
