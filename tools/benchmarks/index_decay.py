@@ -63,13 +63,16 @@ def recall(build: Build, folder: Path, size: int) -> float:
 
 def teaching(build: Build, folder: Path) -> list[float]:
     corel = datasets.corel5k()
-    encoded, run = datasets.encoded(corel), teaching_quality.Protocols(corel.words70[::2], starts=2)
+    encoded, found = datasets.encoded(corel), {kind: [] for kind in teaching_quality.KINDS}
     with Index.create(folder / "corel") as index:
         build(index, corel.ids, encoded.vectors, [encoded.bags[image] for image in range(len(corel))])
-        learners = teaching_quality.ours(index, lambda _: "c17"), teaching_quality.ours(index, str)
-        return [
-            cell for own in learners for cell in (*(run.from_positives(own, n) for n in (1, 5)), run.rounds(own)[0])
-        ]
+        for start in teaching_quality.starts(corel.truth(), 1):
+            for kind, name in ("unnamed", teaching_quality.UNNAMED), ("named", corel.concepts[start.concept]):
+                ours = teaching_quality.Ours(index, corel.ids, name)
+                quality = teaching_quality.ranking_quality(ours, start)
+                found[kind].append([quality[cell] for cell in ("1", "5", "51")])
+                ours.forget()
+    return np.concatenate([np.mean(own, axis=0) for own in found.values()]).tolist()
 
 
 def main(size: int = 20_000) -> None:

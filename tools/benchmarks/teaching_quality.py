@@ -1,231 +1,207 @@
-"""Teaching quality: teach one concept at a time in an unlabelled index of Corel-5k.
+"""Teach each concept of the six collections alone, named and unnamed, beside the best peer of each cell.
 
-python -m tools.benchmarks.teaching_quality [--encoder siglip|dinov2] [--starts N] [--words test|tuning] [--no-peers]
+python -m tools.benchmarks.teaching_quality [--starts N] [COLLECTION...]
 """
 
 from __future__ import annotations
 
+import argparse
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Protocol
 
-import click
 import numpy as np
 
-from mimsi_index import Index
-from mimsi_index.arrays import NO_ROWS, Mask, Matrix, Rows, Vector, unit
-from mimsi_index.encoders import TextEncoder, named
+from mimsi_index import Index, NotFound
+from mimsi_index.arrays import NO_ROWS, Mask, Rows, Vector
 from mimsi_index.learn.alpha import average_precision
-from tools import report
-from tools.data import datasets
-from tools.data.scratch import corel_index
+from tools.benchmarks.peers import learners
+from tools.data import datasets, scratch
+from tools.data.simulated_user import WRONG
+from tools.report import table
 
-WEAK_NEGATIVES = 100
-WRONG = 0.09
-OURS = "mimsi-index"
+UNNAMED = "c17"
+KINDS = "unnamed", "named"
+CELLS = "1", "5", "21"
+WAYS = "words", "1 yes", "5 yes", "top 20", "suggest"
 
-
-class Session(Protocol):
-    """One concept being taught."""
-
-    def answer(self, images: Rows, relevant: Mask) -> None: ...
-
-    def questions(self, count: int) -> Rows: ...
-
-    def scores(self) -> Vector: ...
-
-
-# Opens a session for a word, with a seed.
-Learner = Callable[[str, int], AbstractContextManager[Session]]
-
-
-@dataclass
-class Ours:
-    index: Index
-    name: str
-    suggesting: bool
-
-    def answer(self, images: Rows, relevant: Mask) -> None:
-        ids = datasets.corel5k().ids
-        self.index.feedback(self.name, [ids[i] for i in images[relevant]], [ids[i] for i in images[~relevant]])
-
-    def questions(self, count: int) -> Rows:
-        index, ids = self.index, datasets.corel5k().ids
-        hits = index.suggest(self.name, count) if self.suggesting else index.query(self.name, count, unjudged=True)
-        return np.array([ids.index(hit.id) for hit in hits])
-
-    def scores(self) -> Vector:
-        return self.index.scores(self.name, datasets.corel5k().ids)
-
-
-def ours(index: Index, naming: Callable[[str], str], suggesting: bool = False) -> Learner:
-    @contextmanager
-    def session(word: str, _seed: int) -> Iterator[Session]:
-        yield Ours(index, naming(word), suggesting)
-        index.delete(naming(word))
-
-    return session
-
-
-@dataclass
-class Peer:
-    """A linear model refitted on every answer and, for a named concept, summed with the text score as z-scores."""
-
-    vectors: Matrix
-    fit: Callable[[Matrix, Mask, Matrix], Vector]
-    text: Vector | float
-    seed: int
-
-    def __post_init__(self) -> None:
-        self._images, self._relevant = NO_ROWS, np.empty(0, bool)
-        self._weak = self.vectors[np.random.default_rng(self.seed).choice(len(self.vectors), WEAK_NEGATIVES)]
-
-    def answer(self, images: Rows, relevant: Mask) -> None:
-        self._images, self._relevant = np.append(self._images, images), np.append(self._relevant, relevant)
-
-    def questions(self, count: int) -> Rows:
-        scores = self.scores()
-        scores[self._images] = -np.inf
-        return np.argsort(-scores)[:count]
-
-    def scores(self) -> Vector:
-        direction = self.fit(self.vectors[self._images], self._relevant, self._weak).astype(np.float32)
-        return _standard(self.vectors @ direction) + self.text
-
-
-def _standard(scores: Vector) -> Vector:
-    return (scores - scores.mean()) / scores.std()
-
-
-def _rocchio(against: float, judged: Matrix, relevant: Mask, _weak: Matrix) -> Vector:
-    return judged[relevant].mean(0) - against * judged[~relevant].sum(0) / max((~relevant).sum(), 1)
-
-
-def _linear(kind: str, strength: float, judged: Matrix, relevant: Mask, weak: Matrix) -> Vector:
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.svm import LinearSVC
-
-    options: dict[str, Any] = {"C": strength, "class_weight": "balanced", "tol": 1e-2, "random_state": 0}
-    model = LinearSVC(**options) if kind == "SVM" else LogisticRegression(solver="liblinear", dual=True, **options)
-    return model.fit(np.vstack([judged, weak]), np.append(relevant, np.zeros(len(weak), bool))).coef_[0]
-
-
-def peers(encoder: str, by_name: bool) -> dict[str, Learner]:
-    vectors = unit(datasets.encoded(datasets.corel5k(), encoder).vectors)
-
-    def learner(fit: Any, text_weight: float) -> Learner:
-        def session(word: str, seed: int) -> AbstractContextManager[Session]:
-            text = text_weight and text_weight * _standard(vectors @ datasets.text_vectors([word], encoder)[0])
-            return nullcontext(Peer(vectors, fit, text, seed))
-
-        return session
-
-    fits = {"Rocchio": partial(_rocchio, 0.5), "SVM C=1": partial(_linear, "SVM", 1)}
-    if by_name:
-        return {f"{title} + {w:g} text": learner(fit, w) for title, fit in fits.items() for w in (0.5, 1, 2)}
-    others = ("SVM", 0.2), ("SVM", 5), ("logistic", 10)
-    fits |= {f"{kind} C={strength:g}": partial(_linear, kind, strength) for kind, strength in others}
-    return {title: learner(fit, 0) for title, fit in fits.items()}
+Scorer = Callable[[Rows, Mask], Vector]  # from the judged rows and their answers to every image's score
 
 
 @dataclass(frozen=True)
-class Protocols:
-    """Each returns mean average precisions. A word and a seed give every learner the same start."""
+class Start:
+    """One run of one concept. Every learner gets the same five positives, and the same slips."""
 
-    words: Sequence[str]
-    starts: int
+    concept: int
+    truth: Mask
+    positives: Rows
+    beliefs: Mask
 
-    def from_positives(self, learner: Learner, count: int) -> float:
-        """Over the unjudged images. These runs are cheap and vary most, so they get twice the starts."""
-        return self._mean(learner, count, (), 0, 2 * self.starts)[1]
+    def unjudged(self, scores: Vector, rows: Rows) -> float:
+        rest = np.delete(self.truth, rows)
+        return average_precision(np.delete(scores, rows), rest) if rest.any() else np.nan
 
-    def rounds(self, learner: Learner, sizes: Sequence[int] = (10,) * 5, wrong: float = 0) -> tuple[float, float]:
-        """From one positive. Over all images with the judged placed first or last, and over the unjudged."""
-        return self._mean(learner, 1, sizes, wrong, self.starts)
-
-    def first_answers(self, learner: Learner, rejections_only: bool) -> list[float]:
-        """Text search, then what each of ten answers about the top hit adds to it, on the same unjudged images."""
-        found = []
-        for word, truth in zip(self.words, datasets.corel5k().truth(self.words).T, strict=True):
-            with learner(word, 0) as session:
-                scores = text = session.scores()
-                unjudged, gains = np.ones(len(truth), bool), [average_precision(text, truth)]
-                for _ in range(10):
-                    asked = np.where(unjudged & ~(truth & rejections_only), scores, -1).argmax(keepdims=True)
-                    session.answer(asked, truth[asked])
-                    scores, unjudged[asked] = session.scores(), False
-                    after, before = (average_precision(own[unjudged], truth[unjudged]) for own in (scores, text))
-                    gains.append(after - before)
-            found.append(gains)
-        return np.mean(found, axis=0).tolist()
-
-    def _mean(
-        self, learner: Learner, positives: int, sizes: Sequence[int], wrong: float, starts: int
-    ) -> tuple[float, float]:
-        found = []
-        for place, truth in enumerate(datasets.corel5k().truth(self.words).T):
-            for seed in range(place * starts, (place + 1) * starts):
-                random, said = np.random.default_rng(seed), np.zeros(len(truth))
-                with learner(self.words[place], seed) as session:
-                    asked = random.choice(np.flatnonzero(truth), positives, replace=False)
-                    said[asked] = 1
-                    session.answer(asked, truth[asked])
-                    for size in sizes:
-                        asked = session.questions(size)
-                        answers = truth[asked] ^ (random.random(len(asked)) < wrong)
-                        said[asked] = 2 * answers - 1
-                        session.answer(asked, answers)
-                    scores = session.scores()
-                overall = average_precision(np.where(said, said * 1e6, scores), truth)
-                found.append((overall, average_precision(scores[said == 0], truth[said == 0])))
-        overall, unjudged = np.mean(found, axis=0).tolist()
-        return overall, unjudged
+    def overall(self, scores: Vector, rows: Rows) -> float:
+        """With the judged images first or last."""
+        scores = scores.astype(float)
+        scores[rows] = np.where(self.truth[rows], 1e6, -1e6) - np.arange(len(rows))
+        return average_precision(scores, self.truth)
 
 
-def _teaching(title: str, run: Protocols, learner: Learner, suggesting: Learner, others: dict[str, Learner]) -> None:
-    learners = {OURS: learner} | others
-    rounds = {name: run.rounds(own) for name, own in learners.items()}
-    rows = [(name, *(run.from_positives(own, n) for n in (1, 5)), rounds[name][0]) for name, own in learners.items()]
-    report.table(f"Teaching {title}", ("", "1 positive", "5 positives", "50 answers"), rows)
-    print(f"\n25 answers chosen by suggest: {run.rounds(suggesting, (10, 10, 5))[0]:.3f}")
-    compared = [OURS, *sorted(others, key=lambda name: -rounds[name][0])[:1]]
-    noisy = {name: run.rounds(learners[name], wrong=WRONG)[1] for name in compared}
-    rows = [(name, rounds[name][1], noisy[name], rounds[name][1] - noisy[name]) for name in compared]
-    report.table(f"Teaching {title}, unjudged images after 50 answers", ("", "true", "9 % wrong", "loss"), rows)
+def starts(truth: Mask, count: int) -> Iterator[Start]:
+    """A collection of few concepts gets four times as many."""
+    for concept, own in enumerate(truth.T):
+        for start in range(count if truth.shape[1] > 20 else 4 * count):
+            random = np.random.default_rng([concept, start])
+            positives = random.choice(np.flatnonzero(own), 5, replace=False)
+            yield Start(concept, own, positives, own ^ (random.random(len(own)) < WRONG))
 
 
-def _names(index: Index, run: Protocols) -> None:
-    """A misleading name is another of the words; a pet's name is a word that means nothing here."""
-    others = dict(zip(run.words, np.roll(run.words, len(run.words) // 3).tolist(), strict=True))
-    namings: dict[str, Any] = {"c17": lambda _: "c17", "a pet's name": lambda _: "Rex", "misleading": others.get}
-    rows = [
-        (title, run.from_positives(ours(index, naming), 1), *run.rounds(ours(index, naming), (10, 10)))
-        for title, naming in namings.items()
-    ]
-    report.table("Names that do not help", ("", "1 positive", "20 answers", "20 answers, unjudged"), rows)
-    kinds = {"yes or no": False, "rejections only": True}
-    curves = [(title, *run.first_answers(ours(index, str), only)) for title, only in kinds.items()]
-    report.table("Text search, and the gain after each answer", ("", "text", *map(str, range(1, 11))), curves)
+def ranking_quality(score: Scorer, start: Start) -> dict[str, float]:
+    """The protocol that we and the peers share."""
+    one, five = start.positives[:1], start.positives
+    found = {"5": start.unjudged(score(five, start.truth[five]), five)}
+    first = score(one, start.truth[one])
+    found["1"] = start.unjudged(first, one)
+    for key, beliefs in ("clean", start.truth), ("slips", start.beliefs):
+        rows, said, scores = one, start.truth[one], first
+        while len(rows) < 51:
+            new = _top(scores, rows, 10)
+            rows, said = np.concatenate([rows, new]), np.concatenate([said, beliefs[new]])
+            scores = score(rows, said)
+            if key == "clean":
+                found[str(len(rows))] = start.overall(scores, rows)
+        found[key] = start.unjudged(scores, rows)
+    return found
 
 
-@click.command(help=__doc__)
-@click.option("--encoder", default="siglip")
-@click.option("--starts", default=3)
-@click.option("--words", type=click.Choice(["test", "tuning"]), default="test")
-@click.option("--peers/--no-peers", "with_peers", default=True)
-def main(encoder: str, starts: int, words: str, with_peers: bool) -> None:
-    run = Protocols(datasets.corel5k().words70[words == "tuning" :: 2], starts)
-    reads_text = isinstance(named(encoder), TextEncoder)
-    with corel_index(encoder) as index:
-        for by_name in (False, True)[: 1 + reads_text]:
-            naming = str if by_name else lambda _: "c17"
-            others = peers(encoder, by_name) if with_peers else {}
-            title = f"{'named' if by_name else 'unnamed'}, {encoder}"
-            _teaching(title, run, ours(index, naming), ours(index, naming, suggesting=True), others)
-        if reads_text:
-            _names(index, run)
+class Ours:
+    """A `Scorer` that teaches one concept through the public interface, and begins anew when its answers do."""
+
+    def __init__(self, index: Index, ids: Sequence[str], name: str) -> None:
+        self.index, self.ids, self.name = index, np.array(ids), name
+        self._rows, self._said = NO_ROWS, np.zeros(0, bool)
+
+    def __call__(self, rows: Rows, said: Mask) -> Vector:
+        known = len(self._rows)
+        if not (np.array_equal(rows[:known], self._rows) and np.array_equal(said[:known], self._said)):
+            self.forget()
+            known = 0
+        if len(rows) > known:
+            self.index.feedback(self.name, self.ids[rows[known:][said[known:]]], self.ids[rows[known:][~said[known:]]])
+        self._rows, self._said = rows, said
+        return self.index.scores(self.name, self.ids)
+
+    def forget(self) -> None:
+        with suppress(NotFound):
+            self.index.delete(self.name)
+        self._rows, self._said = NO_ROWS, np.zeros(0, bool)
+
+    def suggest(self, count: int) -> Rows:
+        return np.flatnonzero(np.isin(self.ids, [hit.id for hit in self.index.suggest(self.name, count)]))
+
+    def decisions(self, start: Start, rows: Rows) -> tuple[float, float, float, float]:
+        """On the unjudged images: the F1 of the default tags, the best F1, the summed scores and the true count."""
+        scores, truth = np.delete(self(rows, start.truth[rows]), rows), np.delete(start.truth, rows)
+        given = np.delete(scratch.tagged(self.index, self.name, self.ids), rows)
+        return scratch.f1(given, truth), scratch.best_f1(scores, truth), float(scores.sum()), float(truth.sum())
+
+
+def our_quality(ours: Ours, start: Start, *, named: bool) -> dict[str, object]:
+    one, found = start.positives[:1], dict[str, object]()
+    if named:
+        found["words"] = ours.decisions(start, NO_ROWS)
+        alone = start.unjudged(ours(NO_ROWS, np.zeros(0, bool)), one)
+    found["1 yes"] = ours.decisions(start, one)
+    found["top 20"] = ours.decisions(start, np.concatenate([one, _top(ours(one, start.truth[one]), one, 20)]))
+    found["5 yes"] = ours.decisions(start, start.positives)
+    found |= (ranked := ranking_quality(ours, start))
+    if named:
+        found["first answer"] = ranked["1"] - alone
+    rows = one
+    for count in 10, 10, 5:
+        ours(rows, start.truth[rows])
+        rows = np.concatenate([rows, ours.suggest(count)])
+    found["suggest"] = ours.decisions(start, rows)
+    found["25 suggested"] = start.overall(ours(rows, start.truth[rows]), rows)
+    ours.forget()
+    return found
+
+
+def measure(name: str, count: int) -> tuple[dict[str, dict], dict[str, dict]]:
+    """By kind and by figure: our means, and those of the best peer."""
+    collection = datasets.collection(name)
+    runs, ours = list(starts(collection.truth(), count)), {}
+    with scratch.held_out_index(name) as index:
+        for kind in KINDS:
+            names = collection.concepts if kind == "named" else [UNNAMED] * len(collection.concepts)
+            found = [our_quality(Ours(index, collection.ids, names[s.concept]), s, named=kind == "named") for s in runs]
+            ours[kind] = _means(found)
+    vectors, settings = datasets.encoded(collection).vectors, defaultdict(list)
+    texts = learners.text_scores(vectors, collection.concepts)
+    for _, classifier in learners.classifiers(vectors):
+        for weight in 0, *learners.TEXT_WEIGHTS:
+            found = [ranking_quality(_with_text(classifier, weight * texts[start.concept]), start) for start in runs]
+            settings[KINDS[weight > 0]].append(_means(found))
+    return ours, {kind: _best(own) for kind, own in settings.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("collections", nargs="*", default=datasets.COLLECTIONS)
+    parser.add_argument("--starts", type=int, default=1)
+    arguments = parser.parse_args()
+    leads, needed, decisions = [], [], []
+    for name in arguments.collections:
+        ours, peer = measure(name, arguments.starts)
+        cells = [(ours[kind][cell], ours[kind][cell] - peer[kind][cell]) for kind in KINDS for cell in CELLS]
+        leads.append([name, *(f"{own:.3f} ({lead:+.3f})" for own, lead in cells), f"{np.mean(cells, 0)[1]:+.3f}"])
+        needed.append([
+            name,
+            *(f"{ours[kind]['25 suggested']:.3f} ({peer[kind]['51']:.3f})" for kind in KINDS),
+            *(f"{ours[kind]['clean'] - ours[kind]['slips']:.3f} ({peer[kind]['loss']:.3f})" for kind in KINDS),
+            f"{ours['named']['first answer']:+.3f}",
+            f"{min(ours['named'][cell] - ours['unnamed'][cell] for cell in CELLS):+.3f}",
+        ])  # fmt: skip
+        decisions.append([name, *(_decided(ours, way) for way in WAYS), _summed(ours["named"])])
+        print(*leads[-1], *needed[-1][1:], *decisions[-1][1:], sep=" | ", flush=True)
+    table("AP (lead over the best peer)", ["", *(f"{kind}, {cell}" for kind in KINDS for cell in CELLS), "lead"], leads)
+    columns = [f"{figure}, {kind}" for figure in ("25 suggested", "loss to slips") for kind in KINDS]
+    table("Answers needed and slips (the peer's 50)", ["", *columns, "first answer", "name, at worst"], needed)
+    table("F1 by default over the best F1, named (unnamed)", ["", *WAYS, "summed scores"], decisions)
+
+
+def _top(scores: Vector, judged: Rows, count: int) -> Rows:
+    scores = scores.copy()
+    scores[judged] = -np.inf
+    return np.argpartition(-scores, count)[:count]
+
+
+def _with_text(classifier: Scorer, text: Vector) -> Scorer:
+    return lambda rows, said: classifier(rows, said) + text
+
+
+def _means(found: Sequence[dict]) -> dict:
+    return {key: np.nanmean([own[key] for own in found], axis=0) for key in found[0]}
+
+
+def _best(settings: Sequence[dict]) -> dict:
+    """The best setting of each figure. The loss to slips is that of the best setting at 51 answers."""
+    strongest = max(settings, key=lambda own: own["51"])
+    best = {key: max(own[key] for own in settings) for key in settings[0]}
+    return best | {"loss": strongest["clean"] - strongest["slips"]}
+
+
+def _decided(ours: dict[str, dict], way: str) -> str:
+    named, *unnamed = (f"{own[way][0] / own[way][1]:.2f}" for own in (ours["named"], ours["unnamed"]) if way in own)
+    return named + "".join(f" ({own})" for own in unnamed)
+
+
+def _summed(ours: dict) -> str:
+    """The lowest and the highest ratio of the summed scores to the true count, over the ways of teaching."""
+    ratios = [ours[way][2] / ours[way][3] for way in WAYS]
+    return f"{min(ratios):.2f} to {max(ratios):.2f}"
 
 
 if __name__ == "__main__":

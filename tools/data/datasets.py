@@ -144,10 +144,13 @@ def cache_folder() -> Path:
 
 @cache
 def collection(name: str) -> Collection:
-    """One of `COLLECTIONS`. EuroSAT's classes are spelled as words, such as "annual crop"."""
+    """One of `COLLECTIONS`, or "corel1k". EuroSAT's classes are spelled as words, such as "annual crop"."""
     if name == "corel5k":
         return corel5k()
-    if name == "eurosat":
+    if name == "corel1k":
+        classes = corel1k()
+        ids, keywords = classes.ids, [[classes.names[label]] for label in classes.labels]
+    elif name == "eurosat":
         ids = eurosat().ids
         keywords = [[re.sub("(?<=[a-z])(?=[A-Z])", " ", image.partition("/")[0]).lower()] for image in ids]
     else:

@@ -17,22 +17,31 @@ from mimsi_index.learn.auto.probes import softmax
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
 
 EXCLUSION = -0.85  # the `log_odds` from which `none_of` removes an image: a miss there costs more than a false alarm
+# The bounds of the curve: the logs of its two slopes, and its shift. At the threshold of best F1, a calibrated chance
+# is half that F1 (Lipton et al., 2014). Keeping it near a half also keeps a cut at 0.5 close to the default tags.
+CURVE_TERMS = {"above": (-1.0, 2.5), "below": (-1.0, 2.5), "shift": (-0.6, 0.0)}
 _WIDEST_LOGIT = 12.0
+_CURVE_FEATURES = "cohesion", "share", "density", "odds", "f1", "recall"
 _STEPS = 40
 _SOFTNESS = 0.25  # in deviations of the background
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`threshold` is the evidence of best expected F1. There, the log odds of showing the concept are `shift`."""
+    """`threshold` is the evidence of best expected F1. There, the log odds of showing the concept are `shift`.
+
+    They rise by `slope` for each unit of evidence above it, and fall by `taper` times that below it.
+    """
 
     threshold: float
     slope: float
     shift: float
+    taper: float = 1.0
 
     def log_odds(self, evidence: Vector) -> Vector:
         """Relative to the threshold: positive for an image that should be tagged."""
-        return np.float32(self.slope) * (evidence - np.float32(self.threshold))
+        above = np.float32(self.slope) * (evidence - np.float32(self.threshold))
+        return np.where(above > 0, above, np.float32(self.taper) * above)
 
     def chance(self, log_odds: Vector) -> Vector:
         """The probability for some `log_odds`. It rises with them, and stays strictly between 0 and 1 in float32."""
@@ -76,20 +85,32 @@ class Candidates:
             "bias": 1.0,
             "yeses": float(np.log1p(min(len(yeses), 256))),
             "noes": float(np.log1p(min(len(noes), 256))),
+            "top": float(np.log(top)),
         }
-        return cls(thresholds, features, regime, facts | {"top": float(np.log(top))})
+        if words is not None and not len(yeses):
+            facts |= {"meaning": min(max(meaning, 0), 1), "best_odds": float(np.sort(words)[-5:].mean()) / 2 + 1}
+        return cls(thresholds, features, regime, facts)
 
     def chosen(self, weights: Weights) -> tuple[float, dict[str, float]]:
         """The threshold, and the facts that decide the curve through it."""
         shares = softmax(weighted_sum(weights[f"threshold.{self.regime}"], self.features), 0)
         threshold = float(shares @ self.thresholds)
-        at = {key: float(shares @ self.features[key]) for key in ("cohesion", "share", "density")}
-        return threshold, self.facts | at | {"untaught": float(self.regime == "words")}
+        at = {key: float(shares @ self.features[key]) for key in _CURVE_FEATURES if key in self.features}
+        return threshold, self.facts | at
+
+    @property
+    def curve(self) -> str:
+        """The table of weights for the curve."""
+        return "curve.words" if self.regime == "words" else "curve.taught"
 
     def calibration(self, weights: Weights) -> Calibration:
         threshold, facts = self.chosen(weights)
-        slope = float(np.exp(weighted_sum(weights["slope"], facts)))
-        return Calibration(threshold, slope, float(weighted_sum(weights["shift"], facts)))
+        terms = (
+            low + (high - low) * expit(weighted_sum(weights[f"{self.curve}.{term}"], facts))
+            for term, (low, high) in CURVE_TERMS.items()
+        )
+        above, below, shift = map(float, terms)
+        return Calibration(threshold, float(np.exp(above)), shift, float(np.exp(below - above)))
 
 
 def _of_background(

@@ -17,6 +17,7 @@ from mimsi_index.learn.auto.space import Background, Embedding
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
 
 _SELF_TRAININGS = 3
+_QUANTILES, _RANK_SOFTNESS, _RANK_PRIOR = 200, 0.04, 10
 _SMALL = np.float32(1e-6)
 
 
@@ -50,7 +51,8 @@ class Basis:
 class Classes:
     """k classes: `logits = kernel(x, support) @ coefficients + x @ linear + words * name_gains + offsets`.
 
-    `words` is the (n, k) `word_evidence` of the classes' names, with zeros for a class without one.
+    `words` is the (n, k) `word_evidence` of the classes' names, with zeros for a class without one. `seed_likeness`
+    holds some quantiles of how like its class a seed is when it is left out.
     """
 
     scales: dict[str, float]
@@ -61,6 +63,7 @@ class Classes:
     name_gains: Vector
     offsets: Vector
     centroids: Matrix
+    seed_likeness: Vector
     facts: dict[str, float]
 
     @classmethod
@@ -105,6 +108,8 @@ class Classes:
             logits = trust * taught + guessed
         members = yes.T.astype(np.float32) @ points
         centroids = unit(np.where(yes.sum(0)[:, None] > 0, members, guesses.T @ basis.points))
+        rows, classes = np.nonzero(yes & (yes.sum(0) > 1))
+        held_out = np.einsum("nf,nf->n", points[rows], unit(members[classes] - points[rows]))
         scale = 1 / (logits.std() + _SMALL)
         model = cls(
             basis.scales,
@@ -115,25 +120,32 @@ class Classes:
             scale * trust * gains,
             scale * trust * offsets,
             centroids,
+            np.quantile(held_out, np.linspace(0, 1, min(len(held_out), _QUANTILES))) if len(held_out) else held_out,
             {},
         )
         agreement = float((taught.argmax(1) == guessed.argmax(1)).mean())
-        return replace(model, facts=_facts(basis, points, yes, members, centroids) | {"agreement": agreement})
+        return replace(model, facts=_facts(basis, yes, held_out, centroids) | {"agreement": agreement})
 
     def features(self, images: Embedding, words: Matrix | None = None) -> tuple[Matrix, dict[str, Vector | float]]:
         """(m, k) logits, and the facts that decide whether each image is of any class. O((n + k) f) an image."""
         points = joined(images.views, self.scales)
-        kernel = _kernel(points, self.support, self.sharpness)
-        logits = kernel @ self.coefficients + points @ self.linear + self.offsets
+        logits = _kernel(points, self.support, self.sharpness) @ self.coefficients + points @ self.linear + self.offsets
         if words is not None:
             logits += words * self.name_gains
         likeness = points @ self.centroids.T
         own = np.take_along_axis(likeness, logits.argmax(1)[:, None], 1)[:, 0]
-        own = np.clip(own / self.facts["typical"], -0.5, 1.3)
-        facts: dict[str, Vector] = {"likeness": own, "likeness_by_seeds": own * self.facts["seeds"]}
+        relative = np.clip(own / self.facts["typical"], -0.5, 1.3)
+        rank = self._rank_among_seeds(own)
+        facts: dict[str, Vector] = {"likeness": relative, "likeness_by_seeds": relative * self.facts["seeds"]}
+        facts |= {"rank": rank - 0.5, "log_rank": np.log(rank + 0.01)}
         if words is not None and self.facts["unseeded"]:
             facts["odds"] = np.take_along_axis(words, logits.argmax(1)[:, None], 1)[:, 0] + 4
         return logits, {**self.facts, **facts}
+
+    def _rank_among_seeds(self, likeness: Vector) -> Vector:
+        """A smooth conformal p-value: the share of held-out seeds that are less like their class. 0.5 without any."""
+        below = expit((likeness[:, None] - self.seed_likeness) / (_RANK_SOFTNESS * self.facts["typical"])).sum(1)
+        return ((below + _RANK_PRIOR / 2) / (len(self.seed_likeness) + _RANK_PRIOR)).astype(np.float32)
 
     def chances(self, images: Embedding, weights: Weights, words: Matrix | None = None) -> Matrix:
         """(m, k) chances of each class. What a row lacks of 1 is the chance of none of these."""
@@ -171,10 +183,8 @@ def _name_gains(background: Matrix, judged: Matrix, yes: Mask, w: dict[str, floa
     return (named * np.where(yes.any(0), trust, max(trust, 1)) / deviation).astype(np.float32)
 
 
-def _facts(basis: Basis, points: Matrix, yes: Mask, members: Matrix, centroids: Matrix) -> dict[str, float]:
+def _facts(basis: Basis, yes: Mask, held_out: Vector, centroids: Matrix) -> dict[str, float]:
     """How near held-out seeds, and the background's images, lie to a class. Their gap tells how much the set covers."""
-    rows, classes = np.nonzero(yes & (yes.sum(0) > 1))
-    held_out = np.einsum("nf,nf->n", points[rows], unit(members[classes] - points[rows]))
     nearest = (basis.points @ centroids.T).max(1)
     low, middle, high = np.quantile(nearest, [0.1, 0.4, 0.8])
     typical = max(float((held_out.sum() + high) / (len(held_out) + 1)), 0.05)

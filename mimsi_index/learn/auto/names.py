@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mimsi_index.arrays import Matrix, Vector, unit
-from mimsi_index.learn.auto.space import Background, Embedding, Encodings, Space, Vocabulary
+from mimsi_index.learn.auto.space import Background, Embedding, Space, Vocabulary
 
 _EXPANSION = 12  # about how many of the name's best background images stand for it
 _WHOLE_SHARE = 0.5
@@ -50,11 +50,6 @@ class Name:
         """The name's (n,) parts of the evidence, from the images' `name_odds`."""
         graph = images.views["global_graph"] @ self.expansion
         return {"name_whole": odds[:, 0], "name_region": odds.max(1), "name_graph": graph}
-
-
-def name_odds(vocabulary: Vocabulary, images: Encodings, normalisers: Matrix, text: Vector) -> Matrix:
-    """(n, 1 + r) log odds of a name against the vocabulary: for the global vector, then each region. O(n r d)."""
-    return images.products(text[None] * np.float32(vocabulary.temperature))[..., 0] - normalisers
 
 
 def word_evidence(odds: Matrix) -> Vector:

@@ -17,6 +17,7 @@ SAMPLE = 4096
 BACKGROUND = 2048
 _COMPONENTS, _MIDDLE_COMPONENTS, _REGION_COMPONENTS = 192, 192, 160
 _WORD_SPREAD = 0.77  # the deviation of one vector's logits over the vocabulary; a temperature of 45 for SigLIP 2
+_MOST_LENGTHENING = 1.4
 _LINKS = 8
 _MOST_REGIONS = 64
 _FEWEST_DIMENSIONS = 16  # in fewer, real differences fill all directions too
@@ -102,6 +103,15 @@ class Vocabulary:
         temperature = float(_WORD_SPREAD / (products.std(2).mean() + TINY))
         odds = _best_odds(products * np.float32(temperature))[0]
         return cls(texts, temperature, odds.mean(0), odds.std(0) + np.float32(_WORD_SPREAD / len(odds)))
+
+    def lengthened(self, names: Matrix) -> Matrix:
+        """(t, d) names, the general ones moved away from the mean of all words.
+
+        "Person" lies near that mean, so on every picture of one it would lose to "man" or "woman".
+        """
+        center = self.texts.mean(0)
+        usual, squares = np.square(self.texts - center).sum(1).mean(), np.square(names - center).sum(1, keepdims=True)
+        return center + (names - center) * np.clip(usual / (squares + TINY), 1, _MOST_LENGTHENING)
 
     def __call__(self, images: Encodings) -> tuple[Matrix, Matrix]:
         """The (n, v) view of which words each image shows, and the (n, 1 + r) normalisers. Costs O(n r v d)."""
@@ -189,9 +199,8 @@ class Space:
     def name_odds(self, images: Encodings, normalisers: Matrix | None, texts: Matrix) -> Matrix:
         """(n, 1 + r, t) log odds of t names against the vocabulary, given the normalisers of the images' embedding."""
         assert self.vocabulary is not None and normalisers is not None
-        return (
-            self.directions(images).products(texts) * np.float32(self.vocabulary.temperature) - normalisers[..., None]
-        )
+        texts = self.vocabulary.lengthened(texts) * np.float32(self.vocabulary.temperature)
+        return self.directions(images).products(texts) - normalisers[..., None]
 
     def whitened(self, images: Encodings) -> dict[str, Matrix]:
         """The "global" and "middle" views alone, which need no regions. Costs O(d p) an image."""
