@@ -10,7 +10,7 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -55,7 +55,9 @@ class Names:
         self._view, self._find_files = view, find_files
         self._ledger = Ledger(view.txn, PICTURES)
         self._has_files = not (self._ledger.is_empty() and Ledger(view.txn, SCENES).is_empty())
-        self._real_folder = functools.cache(os.path.realpath if find_files else os.path.normpath)
+        self._real_folder: Callable[[bytes], Any] = functools.cache(
+            os.path.realpath if find_files else os.path.normpath
+        )
         self._by_depth: dict[tuple[int, bool], dict[str, list[bytes]]] = {}
 
     def match(self, names: Sequence[str], base: Path) -> list[Match]:
