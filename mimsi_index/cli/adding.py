@@ -18,6 +18,7 @@ from mimsi_index.cli import arguments
 from mimsi_index.cli.output import Output, counted
 from mimsi_index.cli.program import Callback, main, with_index, with_output
 from mimsi_index.errors import InvalidInput, MimsiError, NotFound
+from mimsi_index.paths import expanded
 
 if TYPE_CHECKING:
     from mimsi_index import AddReport, Index
@@ -178,7 +179,7 @@ def _tell(out: Output, report: AddReport, prune: bool) -> None:
 @contextmanager
 def _created(path: Path, **options: Any) -> Iterator[Index]:
     """The index, created if need be, and taken away again if the command fails before it holds anything."""
-    folder = Path(os.path.realpath(path.expanduser()))
+    folder = Path(os.path.realpath(expanded(path)))
     existed = folder.exists()
     try:
         index, is_new = mimsi_index.Index.open(folder, **options), False

@@ -10,6 +10,7 @@ from typing import Any
 
 from mimsi_index.encoders.protocol import CenteredTextEncoder, Encoder, Encoding, TextEncoder
 from mimsi_index.errors import InvalidInput
+from mimsi_index.paths import expanded
 
 __all__ = ["DEFAULT", "NAMES", "CenteredTextEncoder", "Encoder", "Encoding", "TextEncoder", "download", "named"]
 
@@ -60,7 +61,7 @@ def full_name(name: str | os.PathLike[str]) -> str:
     """A built-in or hub name as it is, or a folder's absolute path. A folder that exists comes before the hub."""
     if name in NAMES:
         return str(name)
-    path = Path(name).expanduser()
+    path = expanded(name)
     if isinstance(name, os.PathLike) or path.is_absolute() or (name and path.is_dir()):
         return str(path.resolve())
     if not _HUB_NAME.fullmatch(name):

@@ -18,6 +18,7 @@ from xxhash import xxh3_128
 
 from mimsi_index.arrays import Matrix
 from mimsi_index.errors import ModelUnavailable
+from mimsi_index.paths import expanded
 
 TOWER, POOL, PROBE = "tower.onnx", "pool.onnx", "probe.onnx"
 CHECKED_BY_READER = ".rows"  # the suffix of a large file, of which the checksum covers only the size and the start
@@ -54,7 +55,7 @@ def shared(key: Hashable, load: Callable[[], T]) -> T:
 
 
 def models_folder() -> Path:
-    return Path(os.environ.get("MIMSI_CACHE") or user_cache_path("mimsi-index")).expanduser() / "models"
+    return expanded(os.environ.get("MIMSI_CACHE") or user_cache_path("mimsi-index")) / "models"
 
 
 def built(model: str, part: str, builders: Mapping[str, Builder]) -> Path:

@@ -17,6 +17,7 @@ from mimsi_index.encoders import cache, sources
 from mimsi_index.encoders.batching import Batched
 from mimsi_index.encoders.protocol import Encoding
 from mimsi_index.errors import InvalidInput
+from mimsi_index.paths import expanded
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -62,7 +63,7 @@ def create(
         raise InvalidInput(f"revision must be the name of a commit, a branch or a tag, not {revision!r}.")
     if not isinstance(detail, int | None) or not 0 <= (detail or 0) <= _MOST_DETAIL:
         raise InvalidInput(f"detail is the number of crops a side, from 2 to {_MOST_DETAIL}, not {detail!r}.")
-    folder = None if model_dir is None else Path(model_dir).expanduser().absolute()
+    folder = None if model_dir is None else expanded(model_dir).absolute()
     if name in sources.BUILT_IN:
         source = sources.BUILT_IN[name]
     elif Path(name).is_absolute():

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mimsi_index.errors import InvalidInput, NotFound, StorageError
+from mimsi_index.paths import expanded
 
 PREFIX = ".mimsi-"  # of a draft's name
 
@@ -18,7 +19,7 @@ PREFIX = ".mimsi-"  # of a draft's name
 def named(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidInput(f"A file is named by its path, not by {path!r}.")
-    return Path(path).expanduser()
+    return expanded(path)
 
 
 @contextmanager

@@ -10,12 +10,12 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image, ImageDraw, ImageFont
 
 from mimsi_index.errors import InvalidInput, MimsiError, StorageError
+from mimsi_index.paths import expanded
 
 if TYPE_CHECKING:
     from mimsi_index.results import Hit
@@ -48,7 +48,7 @@ def as_html(hits: Sequence[Hit], thumbnail: Thumbnail) -> str:
 
 def save_sheet(hits: Sequence[Hit], thumbnail: Thumbnail, path: str | os.PathLike[str]) -> None:
     """Write the hits as one picture, in the format that the name ends with."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     if path.suffix.lower() not in _FORMATS:
         raise InvalidInput(f"Cannot tell the format of {path}. End its name with .png, .jpg or .webp.")
     if len(hits) > MAX_ON_SHEET:

@@ -20,6 +20,7 @@ from mimsi_index.engine.methods.protocol import ConceptModel
 from mimsi_index.engine.retrieval import nearby
 from mimsi_index.engine.snapshots.view import NEIGHBORS, View
 from mimsi_index.errors import InvalidInput, NotFound
+from mimsi_index.paths import expanded
 from mimsi_index.results import Box
 
 MOST_EXAMPLES = 4096
@@ -77,7 +78,7 @@ def from_outside(view: View, images: Sequence[Any]) -> list[Example]:
 
 def _outside(view: View, like: Any, box: Box | None) -> Example:
     if isinstance(like, os.PathLike):
-        like = Path(like).expanduser()
+        like = expanded(like)
         if not like.exists():
             raise NotFound(f"{like} is not in {view.engine.path.name}, and there is no such file.")
     elif isinstance(like, list | tuple | Encoding) or (isinstance(like, np.ndarray) and _is_vector(view, like)):

@@ -11,6 +11,7 @@ from mimsi_index.arrays import Metric
 from mimsi_index.encoders import Encoder, TextEncoder
 from mimsi_index.encoders.pretrained import ImageEncoder
 from mimsi_index.errors import InvalidInput
+from mimsi_index.paths import expanded
 from mimsi_index.store import EncoderRecord, quantization
 
 VECTORS = "vectors"
@@ -32,7 +33,7 @@ def describe(encoder: Choice, metric: str | None, options: dict[str, Any]) -> En
         raise InvalidInput(f'That encoder compares by {made.metric}. metric= is for encoder="vectors".')
     remembered = _for_any_machine(options)
     if "model_dir" in remembered:
-        remembered["model_dir"] = str(Path(remembered["model_dir"]).expanduser().resolve())
+        remembered["model_dir"] = str(expanded(remembered["model_dir"]).resolve())
     if name not in (CUSTOM, *encoders.NAMES) and isinstance(made, ImageEncoder):
         remembered["revision"] = made.source.revision
     bits = getattr(made, "region_bits", 0)

@@ -9,6 +9,7 @@ from mimsi_index.encoders import Encoder
 from mimsi_index.engine.snapshots import encoding
 from mimsi_index.engine.snapshots.engine import Engine, Options
 from mimsi_index.errors import InvalidInput
+from mimsi_index.paths import expanded
 from mimsi_index.store import Header, Store, folder
 
 
@@ -50,4 +51,4 @@ def _resolved(path: str | os.PathLike[str]) -> Path:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise InvalidInput(f"An index is named by the path of its folder, not by {path!r}.")
     with folder.explained(Path(path)):
-        return Path(os.path.realpath(Path(path).expanduser()))
+        return Path(os.path.realpath(expanded(path)))

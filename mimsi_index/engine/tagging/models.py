@@ -26,6 +26,7 @@ from mimsi_index.engine.transfer import feature_arrays
 from mimsi_index.errors import InvalidInput, NotFound, UnreadableImage
 from mimsi_index.formats import archive, concept_file, drafts
 from mimsi_index.learn.auto.standalone import Model
+from mimsi_index.paths import expanded
 from mimsi_index.results import Box, Tag
 from mimsi_index.store import EncoderRecord
 from mimsi_index.store.records import LEARNED
@@ -119,7 +120,7 @@ class Loaded:
             return image if isinstance(image, Encoding) else Encoding(np.asarray(image))
         encoder = self.encoder()
         try:
-            source = Path(image).expanduser() if isinstance(image, str | os.PathLike) else image
+            source = expanded(image) if isinstance(image, str | os.PathLike) else image
             return encoder.encode(images.decode(source, encoder.size))
         except UnreadableImage as error:
             return error

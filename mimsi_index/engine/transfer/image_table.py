@@ -59,7 +59,9 @@ def export(
 def _batches(view: View, request: Request, progress: Progress | None) -> Iterator[Table]:
     """The first has no rows."""
     pa, rows = arrow.library(), images.selected(view, request.refs, request.where)
-    fields = None if request.metadata is True else list(map(str, checks.several(request.metadata or None)))
+    fields = None
+    if request.metadata is not True:
+        fields = [checks.text(str(name), "A field's name") for name in checks.several(request.metadata or None)]
     records = (record for part in chunks(rows, CHUNK) for record in view.records(part))
     metadata = arrow.MetadataColumns(() if fields == [] else (record.metadata for record in records), fields)
     chosen, phrases = _chosen(view, request.concepts)

@@ -48,11 +48,12 @@ def test_a_count_may_be_larger_than_any_array(index):
     [
         lambda index: index.backup(None),
         lambda index: index.backup(""),
+        lambda index: index.table(metadata=["\udcff"]),
         lambda index: index.create_clusters("set", {"a": "i0"}).add_class(["b", "c"], "i1"),
         lambda index: index.reencode("classic", encoder_options="detail"),
         lambda index: Index.open(index.path, encoder_options=["detail"]),
     ],
 )
-def test_an_argument_of_the_wrong_type_is_refused(index, call):
+def test_a_malformed_argument_is_refused(index, call):
     with pytest.raises(InvalidInput):
         call(index)

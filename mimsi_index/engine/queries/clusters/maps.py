@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mimsi_index.engine.judgments import class_colors, cluster_sets
@@ -11,6 +10,7 @@ from mimsi_index.engine.methods.assignment import Assignment
 from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput, NotFound
+from mimsi_index.paths import expanded
 
 if TYPE_CHECKING:
     from mimsi_index.formats.raster import ClassRaster
@@ -32,6 +32,6 @@ def raster(view: View, number: int, scene: str | os.PathLike[str] | None) -> Cla
     rows, windows = tiles.of_path(view, scene)
     if not len(rows):
         raise NotFound(f"Every tile of {scene} was removed from {index}. Add it again first.")
-    path, memberships = Path(scene).expanduser().absolute(), Assignment(view, cluster_set).memberships(rows)
+    path, memberships = expanded(scene).absolute(), Assignment(view, cluster_set).memberships(rows)
     names, colors = tuple(cluster_sets.class_names(cluster_set)), class_colors.of(view, cluster_set)
     return ClassRaster.of_tiles(path, names, windows, memberships, colors)
