@@ -144,7 +144,7 @@ export class Detail {
         picture.region &&
         h("button", { onclick: () => this.#setBox(picture.region) }, icon("region"), "Matching region"),
       h("span.quiet.grow", {}, hint),
-      this.#isAnswerable && h("div.row", {}, this.clearButton, this.buttons),
+      this.#isAnswerable && h("div.row.answers", {}, this.clearButton, this.buttons),
     );
     this.#drawStatus();
   }
