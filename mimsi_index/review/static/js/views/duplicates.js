@@ -2,10 +2,11 @@
 
 import { Detail } from "../detail/detail.js";
 import { thumbnail } from "../pictures/frame.js";
-import { call, server } from "../server/api.js";
+import { server } from "../server/api.js";
 import { describe, distinctNames } from "../state/images.js";
 import { index } from "../state/index.js";
 import { outbox } from "../state/outbox.js";
+import { readDuplicates } from "../state/overview.js";
 import { askForm, refusalOf } from "../ui/dialogs.js";
 import { counted, fill, h, icon } from "../ui/dom.js";
 import { emptyState, filler } from "../ui/widgets.js";
@@ -20,10 +21,10 @@ export function duplicateGroups(toolbar, signal) {
     h("p.loading.grid-end", {}, "Comparing the pictures. The first time takes longest…"),
   );
   const tools = toolbar.appendChild(h("span.hints.row"));
-  let [groups, count] = [null, PAGE];
+  let count = PAGE;
 
   async function read() {
-    const found = (groups ??= await call("duplicates"));
+    const found = await readDuplicates();
     return { found, shown: await Promise.all(found.slice(0, count).map(describe)) };
   }
 
@@ -52,11 +53,7 @@ export function duplicateGroups(toolbar, signal) {
   }
 
   const reload = filler(element, read, draw);
-  const findAgain = () => {
-    groups = null;
-    reload();
-  };
-  index.watch(() => index.images, findAgain, signal);
+  index.watch(() => index.images, reload, signal);
   return element;
 }
 

@@ -3,11 +3,12 @@
 import { Grid } from "../grid/grid.js";
 import { pageOf } from "../grid/sources.js";
 import { thumbnail } from "../pictures/frame.js";
-import { call, server } from "../server/api.js";
+import { server } from "../server/api.js";
 import { describeIds } from "../state/images.js";
 import { index } from "../state/index.js";
+import { readOutliers, readTopics } from "../state/overview.js";
 import { counted, fill, h, icon, named } from "../ui/dom.js";
-import { navigate } from "../ui/router.js";
+import { navigate, redraw } from "../ui/router.js";
 import { emptyState, filler, tabs } from "../ui/widgets.js";
 import { duplicateGroups } from "./duplicates.js";
 import { createSet } from "./sets.js";
@@ -15,9 +16,6 @@ import { createSet } from "./sets.js";
 const LISTS = { topics: "Topics", duplicates: "Duplicates", outliers: "Outliers" };
 const COVER = 4;
 const SEEDS = 5;
-const OUTLIERS = 200;
-
-let remembered = null;
 
 /** `topic` is the first picture of a topic to open. */
 export async function exploreView({ list = "topics", topic }, signal) {
@@ -34,12 +32,6 @@ export async function exploreView({ list = "topics", topic }, signal) {
   return [searchField(), toolbar, content];
 }
 
-/** They are read again only when the number of pictures has changed, so that they stay put while the user works. */
-async function readTopics() {
-  if (remembered?.images !== index.images) remembered = { images: index.images, topics: await call("topics") };
-  return remembered.topics;
-}
-
 function searchField() {
   const placeholder = index.readsText ? "Describe a picture" : "The name of a tag";
   const input = h("input", { id: "words", "aria-label": "Search words", placeholder, autocomplete: "off" });
@@ -50,8 +42,16 @@ function searchField() {
   return h("form.search", { role: "search", onsubmit }, icon("search"), input, h("button.primary", {}, "Search"));
 }
 
-function topics(toolbar) {
+function topics(toolbar, signal) {
   const element = h("section", {}, h("p.loading.grid-end", {}, "Looking for topics…"));
+  // The tiles stay put while pictures are being added, until the user asks for new ones.
+  const again = toolbar.appendChild(h("button.plain", { onclick: redraw }, "The pictures have changed. Look again"));
+  const { images } = index;
+  index.watch(
+    () => index.images === images,
+    (isCurrent) => (again.hidden = isCurrent),
+    signal,
+  );
   const tools = toolbar.appendChild(h("span.hints"));
 
   async function read() {
@@ -115,9 +115,8 @@ function oneTopic({ name, ids }, signal) {
 }
 
 function outliers(toolbar, signal) {
-  let hits;
   const source = {
-    fetch: async (page) => pageOf((hits ??= await call("outliers", { k: OUTLIERS })), page),
+    fetch: async (page) => pageOf(await readOutliers(), page),
     empty: () => emptyState("picture", "No picture stands out"),
   };
   const grid = new Grid(source, signal);
