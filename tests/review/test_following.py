@@ -15,6 +15,7 @@ from tests.review.steps import (
     click,
     color_classes,
     go,
+    intercept,
     of_color,
     open_picture,
     saved,
@@ -101,7 +102,7 @@ def test_an_answer_given_before_the_page_has_seen_a_swap_of_names_reaches_the_cl
         hue.rename_class("green", "red")
         route.continue_()
 
-    page.route("**/feedback", swap_first, times=1)
+    intercept(page, "feedback", swap_first, once=True)
     page.keyboard.press("y")
     saved(page)
     assert hue.assign(first) == ["crimson"]
@@ -114,7 +115,7 @@ def test_a_search_follows_its_concept_through_a_rename_and_a_merge(page, serve, 
     search(page, "red")
     page.keyboard.press("y")
     saved(page)
-    page.route("**/feedback", lambda route: (library.rename("red", "scarlet"), route.continue_()), times=1)
+    intercept(page, "feedback", lambda route: (library.rename("red", "scarlet"), route.continue_()), once=True)
     page.keyboard.press("y")
     saved(page)
     expect(page.get_by_label("Search words")).to_have_value("scarlet")
@@ -130,7 +131,7 @@ def test_teach_follows_new_and_deleted_concepts(page, serve, library):
     serve(library, view="teach")
     library.define("blue")
     expect(page.locator(".side li .name")).to_have_text(["blue", "red"])
-    page.route("**/feedback", lambda route: (library.delete("red"), route.continue_()), times=1)
+    intercept(page, "feedback", lambda route: (library.delete("red"), route.continue_()), once=True)
     page.locator(".cursor").get_by_title("Yes").click()
     expect(page.locator(".empty h2")).to_have_text("“red” no longer exists")
     expect(page.locator("#failure")).to_contain_text("was deleted")
@@ -205,12 +206,11 @@ def test_pictures_without_a_class_and_a_class_without_examples_are_shown(page, s
 
 def test_thumbnails_are_kept_sealed_and_mend_after_a_restart(page, serve, library):
     first = serve(library, visit=False)
-    page.route("**/thumbnail", lambda route: route.abort())
-    page.goto(first.url)
-    go(page, "Search")
+    release = intercept(page, "thumbnail", lambda route: route.abort())
+    page.goto(f"{first.url}&view=search")
     expect(page.locator(".absent")).to_have_count(20)
     first.close()
-    page.unroute("**/thumbnail")
+    release()
     second = serve(library, first.port)
     expect(page.locator(".card .picture img")).to_have_count(20)
 

@@ -14,6 +14,7 @@ from tests.review.steps import (
     color_classes,
     draw_box,
     go,
+    intercept,
     of_color,
     open_picture,
     saved,
@@ -29,12 +30,10 @@ def lose_the_next_reply(page, route):
     replies = []
 
     def swallow(intercepted):
-        if replies:
-            return intercepted.continue_()
         replies.append(intercepted.fetch().json())
-        return intercepted.abort()
+        intercepted.abort()
 
-    page.route(f"**/{route}", swallow)
+    intercept(page, route, swallow, once=True)
     return replies
 
 
@@ -81,7 +80,7 @@ def test_an_interrupted_save_leaves_one_receipt_that_undo_takes_back(page, serve
     search(page, "red")
     page.on("dialog", lambda warning: warning.accept())
     held = []
-    page.route("**/feedback", lambda route: held.append(route), times=1)
+    intercept(page, "feedback", lambda route: held.append(route), once=True)
     with page.expect_request("**/feedback"):
         page.keyboard.press("y")
     expect(page.locator("#saving")).to_have_text("Saving…")
@@ -193,13 +192,15 @@ def test_the_old_class_takes_no_answer_while_the_new_one_loads(page, serve, libr
     choose(page, "red")
     old = page.locator(".cursor").get_by_title("Yes").bounding_box()
     held = []
-    page.route("**/definitions", lambda route: held.append(route))
-    with page.expect_request("**/definitions"):
-        page.locator(".side li").get_by_title("green").click()
+    release = intercept(page, "definitions", lambda route: held.append(route))
+    page.locator(".side li").get_by_title("green").click()
+    page.locator("main[inert]").wait_for()
     page.keyboard.press("y")
     page.mouse.click(old["x"] + 5, old["y"] + 5)
     expect(page.locator("#undo")).to_be_disabled()
-    page.unroute("**/definitions")
+    release()
+    for route in held:
+        route.continue_()
     settle(page)
     expect(page.locator(".question")).to_have_text("Is it “green”?")
     assert len(library.history()) == 1

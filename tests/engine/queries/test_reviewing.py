@@ -45,6 +45,16 @@ def test_an_id_erases_its_own_subject_and_no_namesake(index):
     assert [judgment.id for judgment in index.judgments("cat")] == [b] and index.verify() == []
 
 
+def test_an_id_takes_answers_again_after_the_only_one_was_undone(index):
+    a, b = index.ids(limit=2)
+    receipt = index.feedback("cat", a)
+    (cat,) = index.definitions().concepts
+    index.undo(receipt)
+    with pytest.raises(NotFound, match="was undone"):
+        index.query(cat.id)
+    assert index.feedback(cat.id, b).concepts == ["cat"]
+
+
 def test_a_class_id_follows_a_swap_of_names(index):
     a, b, c = index.ids(limit=3)
     land = index.create_clusters("land", {"rock": a, "sea": b})

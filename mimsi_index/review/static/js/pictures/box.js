@@ -14,11 +14,10 @@ export function drawBoxes(element, onchange) {
       const [y0, y1] = span(start.clientY, event.clientY, top, height);
       onchange(Math.min((x1 - x0) * width, (y1 - y0) * height) < SMALLEST_PIXELS ? null : [x0, y0, x1, y1]);
     };
+    const drag = new AbortController();
     element.setPointerCapture(start.pointerId);
-    element.addEventListener("pointermove", follow);
-    element.addEventListener("lostpointercapture", () => element.removeEventListener("pointermove", follow), {
-      once: true,
-    });
+    for (const type of ["pointermove", "pointerup"]) element.addEventListener(type, follow, { signal: drag.signal });
+    element.addEventListener("lostpointercapture", () => drag.abort(), { signal: drag.signal });
     follow(start);
   });
 }

@@ -20,9 +20,13 @@ export async function connect() {
   Object.assign(server, { readonly, user, limits });
 }
 
-/** Call a method of the index. Rejects with a sentence for the user, and the HTTP `status` if there was a reply. */
-export async function call(route, fields = {}, reviver = undefined) {
-  const reply = JSON.parse(await (await post(route, fields)).text(), reviver);
+/**
+ * Call a method of the index. Rejects with a sentence for the user, and the HTTP `status` if there was a reply.
+ * A request that others wait behind gives up after some `seconds`, since a broken tunnel can leave it open for good.
+ */
+export async function call(route, fields = {}, { reviver, seconds } = {}) {
+  const response = await post(route, fields, seconds && AbortSignal.timeout(1000 * seconds));
+  const reply = JSON.parse(await response.text(), reviver);
   const names = Object.keys(reply);
   return names.length === 1 && ["hits", "result"].includes(names[0]) ? reply[names[0]] : reply;
 }
@@ -33,10 +37,10 @@ export const isRefusal = (error) => [400, 404, 413, 422].includes(error.status);
 /** For a route that replies with a picture or a file. */
 export const fetchFile = async (route, fields) => (await post(route, fields)).blob();
 
-function post(route, fields) {
+function post(route, fields, signal) {
   const headers = { "Content-Type": "application/json", "Mimsi-Index": server.identity };
   const body = JSON.stringify(fields);
-  return request(`v1/${encodeURIComponent(server.name)}/${route}`, { method: "POST", headers, body });
+  return request(`v1/${encodeURIComponent(server.name)}/${route}`, { method: "POST", headers, body, signal });
 }
 
 async function request(address, options = {}) {

@@ -11,7 +11,7 @@ export const isFrame = (picture) => typeof frameTime(picture) === "number" && pi
 /** Takes hits, or anything else with an `id`, and adds the image's fields. Those that are gone are left out. */
 export async function describe(hits) {
   const ids = [...new Set(hits.map((hit) => hit.id))];
-  const images = await inParts(ids, BATCH, (refs) => call("images", { refs }, keepLargeNumbers));
+  const images = await inParts(ids, BATCH, (refs) => call("images", { refs }, { reviver: keepLargeNumbers }));
   const byId = new Map(images.map((image) => [image.id, image]));
   return hits.filter((hit) => byId.has(hit.id)).map((hit) => withName({ ...hit, ...byId.get(hit.id) }));
 }

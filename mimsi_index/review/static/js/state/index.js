@@ -5,6 +5,7 @@ import { call, connect, isRefusal } from "../server/api.js";
 import { afterPause, serial } from "../tasks.js";
 
 const POLL_MILLISECONDS = 2000;
+const PATIENCE_SECONDS = 60;
 
 /** The form in which the index matches names. */
 export const canonical = (name) => name.normalize("NFKC").toUpperCase().toLowerCase().trim();
@@ -95,7 +96,12 @@ class Index extends EventTarget {
   }
 
   async #read() {
-    const { generation, images, concepts, cluster_sets: sets } = await call("definitions");
+    const {
+      generation,
+      images,
+      concepts,
+      cluster_sets: sets,
+    } = await call("definitions", {}, { seconds: PATIENCE_SECONDS });
     Object.assign(this, { images, concepts, sets });
     this.#conceptsById = new Map(concepts.flatMap((own) => [own.id, ...own.merged].map((id) => [id, own])));
     this.#conceptsByName = new Map(concepts.map((own) => [canonical(own.name), own]));

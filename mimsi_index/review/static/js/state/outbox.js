@@ -10,6 +10,7 @@ import { randomKey, serial } from "../tasks.js";
 import { index } from "./index.js";
 
 const PREFIX = "mimsi-outbox:";
+const PATIENCE_SECONDS = 120;
 
 /** Events: "added", "saved" (with the `reply`), "refused", "discarded" for an `entry`; "change" after anything. */
 class Outbox extends EventTarget {
@@ -161,7 +162,7 @@ class Outbox extends EventTarget {
 /** Repeating a request is the way to learn its receipt. */
 async function perform({ route, fields, undoes }) {
   if (undoes) fields = { ...fields, receipt: (await perform(undoes)).id };
-  return call(route, fields);
+  return call(route, fields, { seconds: PATIENCE_SECONDS });
 }
 
 function readEntries() {
