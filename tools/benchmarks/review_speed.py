@@ -13,9 +13,9 @@ from playwright.sync_api import Browser, BrowserContext
 
 from mimsi_index import Index
 from mimsi_index.review import ReviewServer
-from tools.benchmarks.encoding_speed import large_files
 from tools.browser import chromium, search, wait_for_pictures
 from tools.data import datasets
+from tools.data.large_files import large_files
 from tools.report import table
 
 PHOTOGRAPHS = 60
