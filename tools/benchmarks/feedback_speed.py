@@ -1,6 +1,6 @@
 """The time of one round of feedback, which commits 10 answers, updates the model and returns the new top 20.
 
-python -m tools.benchmarks.feedback_speed [SIZE...] [--clock wall|cpu]
+python -m tools.benchmarks.feedback_speed [SIZE...] [--clock wall|cpu] [--encoder NAME]
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import numpy as np
 
 from mimsi_index import Index, NotFound
 from mimsi_index.arrays import Mask, Matrix, Rows
+from mimsi_index.engine.methods.auto.fitting import REFITTED_BELOW
 from tools import report
 from tools.data import datasets, synthetic
 
@@ -72,24 +73,30 @@ def session(play: Round, first: Rows, clock: Clock, rounds: int = ROUNDS) -> tup
     return times, top
 
 
-def overlap(index: Index, top: Rows) -> float:
-    """With the top 20 of a full solve: a new concept fitted on all the same answers, scoring every image."""
+def overlaps_of(index: Index, top: Rows) -> tuple[float, float]:
+    """With the top 20 of a scan of every image: by the same model, and by a new one fitted on all the same answers."""
     twin, judgments = f"{NAME}, in full", index.judgments(NAME)
     index.feedback(twin, *([own.id for own in judgments if own.relevant is kind] for kind in (True, False)))
-    scores = index.scores(twin, range(len(index)))
+
+    def overlap(name: str) -> float:
+        scores = index.scores(name, range(len(index)))
+        scores[[int(own.id) for own in judgments]] = 0
+        return float(np.mean(scores[top] >= np.sort(scores)[-20]))
+
+    by_same = overlap(NAME)
+    by_new = by_same if len(judgments) < REFITTED_BELOW else overlap(twin)
     index.delete(twin)
-    scores[[int(own.id) for own in judgments]] = 0
-    return float(np.isin(top, np.argsort(-scores)[:20]).mean())
+    return by_same, by_new
 
 
-def measure(size: int, concepts: int, many: int, clock: Clock) -> list[tuple[object, ...]]:
+def measure(size: int, concepts: int, many: int, clock: Clock, encoder: str) -> list[tuple[object, ...]]:
     corel, random = datasets.corel5k(), np.random.default_rng(0)
-    generated = synthetic.vectors_and_bags(size, bags=False)
+    generated = synthetic.vectors_and_bags(size, bags=False, encoder=encoder)
     truths = corel.truth(corel.words70[:: 70 // concepts][:concepts])[generated.sources].T
     starts = [random.choice(np.flatnonzero(truth), 1) for truth in truths]
     times: dict[str, list[float]] = {"ours": [], "many": [], "logistic": []}
-    overlaps: dict[str, list[float]] = {"ours": [], "many": []}
-    with Index.open(synthetic.shared_index(size)) as index:
+    overlaps: dict[str, list[tuple[float, float]]] = {"ours": [], "many": []}
+    with Index.open(synthetic.shared_index(size, encoder)) as index:
         index.warm()
         session(ours(index, truths[0]), random.choice(np.flatnonzero(truths[0]), 1), clock, 3)
         for place, (truth, first) in enumerate(zip(truths, starts, strict=True)):
@@ -99,7 +106,7 @@ def measure(size: int, concepts: int, many: int, clock: Clock) -> list[tuple[obj
             for kind, given in runs.items():
                 own, top = session(ours(index, truth), given, clock)
                 times[kind] += own
-                overlaps[kind].append(overlap(index, top))
+                overlaps[kind].append(overlaps_of(index, top))
         index.delete(NAME)
     for truth, first in zip(truths, starts, strict=True):
         times["logistic"] += session(peer(generated.vectors, truth), first, clock)[0]
@@ -117,7 +124,7 @@ def measure(size: int, concepts: int, many: int, clock: Clock) -> list[tuple[obj
             titles[kind],
             *np.percentile(own, [50, 99]).tolist(),
             float(np.median(own) / np.median(times["ours"])),
-            float(np.mean(overlaps[kind])) if overlaps.get(kind) else "",
+            *(np.mean(overlaps[kind], axis=0).tolist() if overlaps.get(kind) else ["", ""]),
         )
         for kind, own in times.items()
         if own
@@ -129,11 +136,17 @@ def measure(size: int, concepts: int, many: int, clock: Clock) -> list[tuple[obj
 @click.option("--concepts", default=10, help="Sessions of 15 rounds at each size.")
 @click.option("--many", default=3, help="How many of them to repeat from 5,000 random answers.")
 @click.option("--clock", type=click.Choice(["wall", "cpu"]), default="wall", help="cpu is for a busy machine.")
-def main(sizes: tuple[int, ...], concepts: int, many: int, clock: str) -> None:
+@click.option("--encoder", default="dinov2", help="Whose vectors the collection is generated from.")
+def main(sizes: tuple[int, ...], concepts: int, many: int, clock: str, encoder: str) -> None:
     timer = time.perf_counter if clock == "wall" else time.process_time
-    rows = [row for size in sizes or (1000, 100_000, 1_000_000) for row in measure(size, concepts, many, timer)]
+    rows = [
+        row for size in sizes or (1000, 100_000, 1_000_000) for row in measure(size, concepts, many, timer, encoder)
+    ]
     report.table(
-        f"A feedback round, {clock} time", ("images", "", "p50 ms", "p99 ms", "p50 / ours", "top-20 overlap"), rows, 2
+        f"A feedback round, {clock} time",
+        ("images", "", "p50 ms", "p99 ms", "p50 / ours", "overlap, scan", "overlap, refit"),
+        rows,
+        2,
     )
 
 

@@ -67,25 +67,25 @@ def outsiders(count: int, *, bags: bool = False, encoder: str = "dinov2") -> Gen
     return vectors_and_bags(count, bags=bags, start=_QUERY_SEED, encoder=encoder)
 
 
-def fill(index: Index, count: int) -> None:
+def fill(index: Index, count: int, encoder: str = "dinov2") -> None:
     with index.bulk():
-        for batch in batches(count):
+        for batch in batches(count, encoder=encoder):
             index.add_vectors(batch.ids, batch.vectors, batch.bags, batch.metadata, boxes=[_BOXES] * len(batch.ids))
 
 
-def shared_path(count: int) -> Path:
-    return datasets.cache_folder() / f"generated-{count}.mimsi"
+def shared_path(count: int, encoder: str = "dinov2") -> Path:
+    return datasets.cache_folder() / f"generated-{encoder}-{count}.mimsi"
 
 
-def shared_index(count: int) -> Path:
+def shared_index(count: int, encoder: str = "dinov2") -> Path:
     """A cached index of the first `count` images, with bags. Benchmarks may add concepts to it."""
-    path = shared_path(count)
+    path = shared_path(count, encoder)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
             draft = path.with_suffix(".partial")
             shutil.rmtree(draft, ignore_errors=True)
             with Index.create(draft, encoder="vectors") as index:
-                fill(index, count)
+                fill(index, count, encoder)
             draft.rename(path)
     return path
 

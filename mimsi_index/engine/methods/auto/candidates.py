@@ -113,9 +113,15 @@ def _found(scorer: Scorer, earlier: Earlier[Candidates] | None) -> tuple[Rows, V
             return *pool, old.floor
         if len(answered) <= COUNT:
             hints = np.concatenate([old.rows[: 4 * COUNT], newcomers, arrived[-_MOST_ARRIVALS:]])
-    is_pool = len(scorer.training_set.rows) >= fitting.REFITTED_BELOW and view.header.count > 2 * _POOL
-    rows, evidence = best(scorer, _POOL) if is_pool else best(scorer, COUNT, None, hints)
-    return rows, evidence, float(evidence[-1]) if len(rows) == _POOL else None
+    if len(scorer.training_set.rows) < fitting.REFITTED_BELOW:
+        return *best(scorer, COUNT, None, hints), None
+    rows, evidence = best(scorer, _pool_size(view))
+    return rows, evidence, float(evidence[-1]) if len(rows) == _pool_size(view) else -np.inf
+
+
+def _pool_size(view: View) -> int:
+    """The pool of a small index holds every image, so that its searches stay exact."""
+    return view.header.count if is_small(view, _POOL, None) else _POOL
 
 
 def _is_exhausted(state: State, evidence: Vector) -> bool:
@@ -174,7 +180,7 @@ def _refilled(scorer: Scorer, pool: Candidates, fresh: Rows) -> tuple[Rows, Vect
     rows = np.concatenate([pool.rows[kept], fresh])
     shifted = pool.evidence[kept] + _shift(scorer, pool.state, pool.rows[kept])
     evidence = np.concatenate([shifted, scorer.evidence(fresh)])
-    order = exact.best(evidence, _POOL)
+    order = exact.best(evidence, _pool_size(view))
     if len(order) < COUNT or evidence[order[COUNT - 1]] < pool.floor:
         return None
     return rows[order], evidence[order]

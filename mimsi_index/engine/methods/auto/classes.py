@@ -119,7 +119,7 @@ def _fitted(view: View, judged: votes.Tally, names: Matrix | None) -> ClassState
     embedder = Embedder(view, names is not None)
     images, words = embedder.embedded(rows), None
     if names is not None:
-        own = _words(embedder.odds(rows, names, images.normalisers))
+        own = word_evidence(embedder.odds(rows, names, images.normalisers))
         words = _background_words(view, True, names.tobytes(), len(names)), own
     classes = Classes.fit(_basis(view, embedder.with_words), images, yes, no, weights.fitted(), words)
     return ClassState(is_open, rows, names, replace(classes, support=classes.support[:0]), generation)

@@ -47,8 +47,8 @@ class MixtureModel(ConceptModel):
     @classmethod
     def fit(cls, view: View, concepts: Sequence[Subject], *, in_full: bool = False) -> list[Self]:
         return [
-            cls(Scorer(view, state), functools.partial(_concept_candidates, view, own), own)
-            for own, state in zip(concepts, fitting.states(view, concepts, in_full=in_full), strict=True)
+            cls(scorer, functools.partial(_concept_candidates, view, own), own)
+            for own, scorer in zip(concepts, fitting.scorers(view, concepts, in_full=in_full), strict=True)
         ]
 
     def top(self, k: int, allowed: Mask | None) -> tuple[Rows, Vector]:
@@ -181,15 +181,10 @@ def _phrase_candidates(view: View, phrase: str) -> Candidates:
     return candidates.find(Scorer(view, _phrase_state(view, phrase)))
 
 
-def _state_generation(view: View, concept: Subject) -> int:
-    return fitting.states(view, [concept])[0].generation
-
-
 @derived(
     depends_on=[*space.SPACE, texts.is_available],
-    follows=[SUBJECT, VECTORS, LINKS, _state_generation],
+    follows=[SUBJECT, VECTORS, LINKS, fitting.state_generation],
     stored=Candidates,
 )
 def _concept_candidates(view: View, concept: Subject) -> Candidates:
-    (state,) = fitting.states(view, [concept])
-    return candidates.find(Scorer(view, state), _concept_candidates.earlier(view, concept))
+    return candidates.find(fitting.scorers(view, [concept])[0], _concept_candidates.earlier(view, concept))

@@ -107,8 +107,8 @@ class Embedder:
             own = np.stack([np.frombuffer(key, np.float32) for key in new])
             odds = self.odds(backdrop.rows, own, backdrop.background.images.normalisers)
             for place, key in enumerate(new):
-                name = Name.of(own[place], odds[..., place].copy(), self.space, backdrop.background, meaningless)
-                found[key] = _name.put(view, name, key)
+                read = Name.of(own[place], odds[..., place].copy(), self.space, backdrop.background, meaningless)
+                found[key] = _name.put(view, read, key)
         return [name for key in keys if (name := found[key])]
 
 

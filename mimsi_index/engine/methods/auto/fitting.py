@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -41,6 +42,17 @@ def states(view: View, concepts: Sequence[Subject], *, in_full: bool = False) ->
     return [state for state in (found[concept.number] for concept in concepts) if state]
 
 
+def scorers(view: View, concepts: Sequence[Subject], *, in_full: bool = False) -> list[Scorer]:
+    """Of each concept's current state."""
+    pairs = zip(concepts, states(view, concepts, in_full=in_full), strict=True)
+    return [Scorer(view, state, functools.partial(_support, view, concept)) for concept, state in pairs]
+
+
+def state_generation(view: View, concept: Subject) -> int:
+    """A dependency of what is computed with a concept's model."""
+    return states(view, [concept])[0].generation
+
+
 def fit(view: View, taught: Sequence[TrainingSet], names: Sequence[Vector | None]) -> list[State]:
     """A full fit of each training set, with the vector of its name. Those on the same images share their inverses."""
     if not taught:
@@ -68,13 +80,13 @@ def fit_examples(view: View, examples: Features, relevant: Mask) -> Scorer:
     concept = Concept.fit(
         embedder.backdrop.background, None, Answers(images, relevant, (NO_ROWS,) * 2), weights.fitted()
     )
-    return Scorer(view, _new_state(embedder, TrainingSet(), NO_ROWS, concept), images)
+    return Scorer(view, _new_state(embedder, TrainingSet(), NO_ROWS, concept), lambda: images.views)
 
 
-def held_out(scorers: Sequence[Scorer]) -> list[Vector]:
+def held_out(fitted: Sequence[Scorer]) -> list[Vector]:
     """The evidence of each fully fitted scorer's judged rows, as if each had no answer."""
     found = []
-    for scorer in scorers:
+    for scorer in fitted:
         state, rows = scorer.state, scorer.training_set.rows
         evidence, unused = np.zeros(len(rows), np.float32), ~np.isin(rows, state.support)
         if state.concept is not None:
@@ -101,6 +113,12 @@ def _state(view: View, concept: Subject) -> State | None:
     if not has_same_text or not _is_revisable(old, taught, len(changed)):
         return None
     return _revised(view, old, taught, changed) if len(changed) else old
+
+
+@derived(depends_on=[*space.SPACE, texts.is_available, state_generation])
+def _support(view: View, concept: Subject) -> dict[str, Matrix]:
+    """Kept apart from the cache of embeddings, which the answers of many concepts together would overflow."""
+    return Scorer(view, states(view, [concept])[0]).support
 
 
 def _text(view: View, concept: Subject) -> Vector | None:
@@ -170,9 +188,9 @@ def _hardest(embedder: Embedder, taught: Sequence[TrainingSet], vectors: Sequenc
     labels = np.stack([own.says(rows) for own in taught], axis=1)
     rarity = np.where(labels, 1 / labels.sum(0).clip(1), 1 / (~labels).sum(0).clip(1)).max(1)
     sample = np.sort(np.argsort(np.random.default_rng(0).random(len(rows)) / rarity)[: MOST_SUPPORT // 2])
-    scorers = [Scorer(embedder.view, state) for state in _fit_on(embedder, taught, vectors, rows[sample])]
-    evidence = scoring.evidence(scorers, rows)
-    chances = np.column_stack([scorer.chances(own) for scorer, own in zip(scorers, evidence.T, strict=True)])
+    first = [Scorer(embedder.view, state) for state in _fit_on(embedder, taught, vectors, rows[sample])]
+    evidence = scoring.evidence(first, rows)
+    chances = np.column_stack([scorer.chances(own) for scorer, own in zip(first, evidence.T, strict=True)])
     errors = np.abs(labels - chances).max(1)
     errors[sample] = np.inf
     return rows[np.sort(np.argsort(-errors)[:MOST_SUPPORT])]

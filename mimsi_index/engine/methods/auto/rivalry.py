@@ -42,7 +42,7 @@ def between(scorers: Sequence[Scorer]) -> Matrix:
     concepts = [concept for scorer in own if (concept := scorer.state.concept)]
     variety = max(own, key=lambda scorer: scorer.embedder.with_words).embedder.space.variety
     rivalry = rivals.rivalry(rivals.rivalry_features(concepts, log_odds, yes, variety), weights.fitted())[yielding]
-    found[np.ix_(np.take(taking_part, yielding), taking_part)] = np.where(rivalry < _LEAST_RIVALRY, 0, rivalry)
+    found[np.take(taking_part, yielding)[:, None], taking_part] = np.where(rivalry < _LEAST_RIVALRY, 0, rivalry)
     return found
 
 

@@ -36,7 +36,7 @@ class State:
 
     @property
     def text(self) -> Vector | None:
-        name = self.concept and self.concept.parts.name
+        name = None if self.concept is None else self.concept.parts.name
         return None if name is None else name.text
 
     @property
@@ -45,16 +45,16 @@ class State:
 
 
 class Scorer:
-    """A state in a view. `examples` stand in for its support, if it was taught by images outside the index."""
+    """A state in a view. `support` gives the views of its answers, if they are cached or are not of indexed images."""
 
-    def __init__(self, view: View, state: State, examples: Embedding | None = None) -> None:
+    def __init__(self, view: View, state: State, support: Callable[[], dict[str, Matrix]] | None = None) -> None:
         self.view, self.state, self.training_set = view, state, state.training_set
-        self.embedder, self._examples = Embedder(view, state.text is not None), examples
-        self.sharing: Hashable = state.support.tobytes() if examples is None else id(self)  # equal for one support
+        self.embedder, self._support = Embedder(view, state.text is not None), support
+        self.sharing: Hashable = state.support.tobytes() or id(self)  # equal for one support
 
     @cached_property
     def support(self) -> dict[str, Matrix]:
-        return self.embedder.views(self.state.support) if self._examples is None else self._examples.views
+        return self.embedder.views(self.state.support) if self._support is None else self._support()
 
     def chances(self, evidence: Vector) -> Vector:
         return self.state.calibration.chance(self.state.calibration.log_odds(evidence))
@@ -124,5 +124,5 @@ def _evidence(
         names = np.array([scorer.state.text for scorer in own]) if with_words else None
         ensemble = Ensemble(concepts)
         for part in chunks(np.arange(count), CHUNK):
-            found[np.ix_(part, columns)] = ensemble.evidence(*embed(own[0].embedder, part, names))
+            found[part[:, None], columns] = ensemble.evidence(*embed(own[0].embedder, part, names))
     return found
