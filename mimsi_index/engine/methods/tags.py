@@ -18,6 +18,7 @@ from mimsi_index.engine.retrieval.space import SPACE
 from mimsi_index.engine.snapshots.derived import LINKS, SUBJECTS, VECTORS, derived
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.learn.auto import rivals, weights
+from mimsi_index.learn.auto.logistic import logit
 
 _MARGIN = 1e-5  # a person's yes counts as a strong claim, not as an infinite one
 
@@ -35,7 +36,7 @@ def passing(scores: Matrix, thresholds: Vector, rivalry: Matrix | None = None) -
     reached = (scores >= thresholds) & (scores > 0)
     if rivalry is None or not rivalry.any():
         return reached
-    log_odds = _logit(scores) - _logit(thresholds)
+    log_odds = logit(scores, _MARGIN) - logit(thresholds, _MARGIN)
     contested = rivals.contested(log_odds.T, rivalry, weights.fitted()).T
     return reached & ((contested >= np.minimum(log_odds, 0)) | (scores == 1))
 
@@ -96,8 +97,3 @@ def _rivalry(view: View) -> Rivalry:
 def _known_scores(view: View, name: str) -> Vector:
     """Filled in as rows are scored, because paging repeats a filter. NaN stands for unknown."""
     return np.full(view.header.rows, np.nan, np.float32)
-
-
-def _logit(scores: Matrix) -> Matrix:
-    inside = scores.clip(_MARGIN, 1 - _MARGIN)
-    return np.log(inside / (1 - inside))

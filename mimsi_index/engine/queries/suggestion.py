@@ -16,6 +16,7 @@ from mimsi_index.engine.snapshots.engine import reads
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.errors import InvalidInput
 from mimsi_index.learn.auto import questions
+from mimsi_index.learn.auto.logistic import logit
 from mimsi_index.learn.auto.space import BACKGROUND
 from mimsi_index.results import Hits, Ref, Where
 
@@ -23,7 +24,7 @@ MOST_QUESTIONS = 1000
 _BEST = 160
 _SAMPLE, _FRESH = 384, 64
 _MOST_COMPARED = 4096
-_MARGIN = 1e-7
+_MARGIN = 1e-6
 
 
 @reads
@@ -40,7 +41,7 @@ def suggest(view: View, concept: str | None, like: Ref | None, k: int, where: Wh
     judged = np.union1d(model.judged, example)
     rows = _candidates(view, model, hits.without(view, allowed, judged), k)
     scores = model.scores(rows)
-    chosen = _questions(view, rows, _logit(scores) - _logit(np.array(model.threshold)), judged, k)
+    chosen = _questions(view, rows, logit(scores, _MARGIN) - logit(np.array(model.threshold), _MARGIN), judged, k)
     return hits.of_rows(view, rows[chosen], scores[chosen], model.regions(rows[chosen]), where=where)
 
 
@@ -57,11 +58,6 @@ def _questions(view: View, rows: Rows, log_odds: Vector, judged: Rows, k: int) -
         left = np.delete(left, nearest)
     places = np.array(pool, np.int64)
     return places[questions.choose(log_odds[places], space.whitened(view, rows[places])["global"], k)]
-
-
-def _logit(scores: Vector) -> Vector:
-    inside = scores.astype(np.float64).clip(_MARGIN, 1 - _MARGIN)
-    return np.log(inside / (1 - inside))
 
 
 def _of_example(view: View, example: Rows) -> ConceptModel:

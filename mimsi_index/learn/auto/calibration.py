@@ -10,9 +10,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from mimsi_index.arrays import Mask, Rows, Vector
+from mimsi_index.learn.auto.logistic import logistic
 from mimsi_index.learn.auto.probes import softmax
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
 
@@ -46,7 +46,7 @@ class Calibration:
     def chance(self, log_odds: Vector) -> Vector:
         """The probability for some `log_odds`. It rises with them, and stays strictly between 0 and 1 in float32."""
         logits = _WIDEST_LOGIT * np.tanh((log_odds.astype(np.float64) + self.shift) / _WIDEST_LOGIT)
-        return expit(logits).astype(np.float32)
+        return logistic(logits).astype(np.float32)
 
     @property
     def chance_at_threshold(self) -> float:
@@ -106,7 +106,7 @@ class Candidates:
     def calibration(self, weights: Weights) -> Calibration:
         threshold, facts = self.chosen(weights)
         terms = (
-            low + (high - low) * expit(weighted_sum(weights[f"{self.curve}.{term}"], facts))
+            low + (high - low) * logistic(weighted_sum(weights[f"{self.curve}.{term}"], facts))
             for term, (low, high) in CURVE_TERMS.items()
         )
         above, below, shift = map(float, terms)
@@ -146,8 +146,8 @@ def _of_background(
 
 
 def _of_answers(thresholds: Vector, yeses: Vector, noes: Vector, share: Vector) -> dict[str, Vector]:
-    kept = expit((yeses - thresholds[:, None]) / _SOFTNESS).sum(1)
-    admitted = expit((noes - thresholds[:, None]) / _SOFTNESS).sum(1)
+    kept = logistic((yeses - thresholds[:, None]) / _SOFTNESS).sum(1)
+    admitted = logistic((noes - thresholds[:, None]) / _SOFTNESS).sum(1)
     recall = (kept + 0.5) / (len(yeses) + 1)
     typical = np.clip(thresholds / max(float(yeses.mean()), 0.5), -1, 2)
     f1 = 2 * kept / (kept + admitted + len(yeses))

@@ -9,9 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from mimsi_index.arrays import Mask, Matrix, Vector, unit
+from mimsi_index.learn.auto.logistic import logistic
 from mimsi_index.learn.auto.probes import softmax
 from mimsi_index.learn.auto.space import Background, Embedding
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
@@ -144,14 +144,14 @@ class Classes:
 
     def _rank_among_seeds(self, likeness: Vector) -> Vector:
         """A smooth conformal p-value: the share of held-out seeds that are less like their class. 0.5 without any."""
-        below = expit((likeness[:, None] - self.seed_likeness) / (_RANK_SOFTNESS * self.facts["typical"])).sum(1)
+        below = logistic((likeness[:, None] - self.seed_likeness) / (_RANK_SOFTNESS * self.facts["typical"])).sum(1)
         return ((below + _RANK_PRIOR / 2) / (len(self.seed_likeness) + _RANK_PRIOR)).astype(np.float32)
 
     def chances(self, images: Embedding, weights: Weights, words: Matrix | None = None) -> Matrix:
         """(m, k) chances of each class. What a row lacks of 1 is the chance of none of these."""
         logits, facts = self.features(images, words)
         sharpness = np.float32(np.exp(weighted_sum(weights["classes.slope"], self.facts)))
-        return softmax(sharpness * logits, 1) * expit(weighted_sum(weights["classes.member"], facts))[:, None]
+        return softmax(sharpness * logits, 1) * logistic(weighted_sum(weights["classes.member"], facts))[:, None]
 
 
 def joined(views: dict[str, Matrix], scales: dict[str, float]) -> Matrix:

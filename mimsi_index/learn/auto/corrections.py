@@ -8,6 +8,7 @@ import numpy as np
 
 from mimsi_index.arrays import Mask, Matrix, Vector
 from mimsi_index.learn.auto.calibration import Calibration
+from mimsi_index.learn.auto.logistic import logistic
 
 _STANDING_OUT = 1.5  # deviations of the background from which the name does describe a yes
 _FEWEST, _FEWEST_OF_A_KIND = 30, 4  # answers; they count in full from twice as many, and three times
@@ -55,7 +56,7 @@ def recalibrated(prior: Calibration, held_out: Vector, relevant: Mask) -> Calibr
 
     found = _PRIOR
     for _ in range(30):  # Newton's method, with its step halved while that overshoots
-        chances = (1 + np.tanh((found @ columns + prior.shift) / 2)) / 2
+        chances = logistic(found @ columns + prior.shift)
         curvature = weight * (columns * chances * (1 - chances)) @ columns.T + np.diag(strength)
         step = np.linalg.solve(curvature, weight * columns @ (relevant - chances) - strength * (found - _PRIOR))
         while np.abs(step).max() > 1e-3 and loss(found + step) > loss(found):

@@ -9,9 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from mimsi_index.arrays import Mask, Matrix, Vector
+from mimsi_index.learn.auto.logistic import logistic
 from mimsi_index.learn.auto.parts import Answers, Parts
 from mimsi_index.learn.auto.probes import softmax
 from mimsi_index.learn.auto.space import Background
@@ -127,7 +127,7 @@ def refitted(shares: Vector, held_out: Matrix, relevant: Mask) -> Vector:
     penalty = np.concatenate([[1e-3, 1], np.full(len(shares), _PRIOR_STRENGTH)])
     found = np.zeros(len(columns))
     for _ in range(10):
-        chances = expit(found @ columns)
+        chances = logistic(found @ columns)
         curvature = (columns * (chances * (1 - chances))) @ columns.T + np.diag(penalty)
         found += np.linalg.solve(curvature, columns @ (relevant - chances) - penalty * found)
     corrected = np.maximum(found[1] * shares + found[2:], 0)

@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
 
 from mimsi_index.arrays import Mask, Matrix
 from mimsi_index.learn.auto.concept import Concept
+from mimsi_index.learn.auto.logistic import logistic
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
 
 
@@ -32,7 +32,7 @@ def rivalry_features(concepts: Sequence[Concept], log_odds: Matrix, yes: Mask, v
         "broader": np.tanh(sizes[:, None] - sizes),
         "bias": np.ones_like(gaps),
         "gap": np.tanh(gaps),
-        "contains": expit(means),
+        "contains": logistic(means),
         "regional": regional[:, None] + regional,
         "variety": np.full_like(gaps, variety),
         "judged_both": (members @ members.T > 0).astype(np.float32),
@@ -41,7 +41,7 @@ def rivalry_features(concepts: Sequence[Concept], log_odds: Matrix, yes: Mask, v
 
 def rivalry(features: dict[str, Matrix], weights: Weights) -> Matrix:
     """(k, k), from 0 to 1. Concepts that share a yes are never rivals."""
-    return expit(weighted_sum(weights["rivals.pair"], features)) * (1 - features["judged_both"])
+    return logistic(weighted_sum(weights["rivals.pair"], features)) * (1 - features["judged_both"])
 
 
 def contested(log_odds: Matrix, rivalry: Matrix, weights: Weights) -> Matrix:
