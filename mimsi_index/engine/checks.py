@@ -24,6 +24,7 @@ MAX_METADATA_BYTES = 64 << 10
 MAX_METADATA_DEPTH = 16
 MAX_DIMENSION = 8192
 MAX_REGIONS = 256
+_MISSING_IN_PANDAS = "NaTType", "NAType"  # by name, so that pandas need not be imported
 _MAX_SQUARED_LENGTH = 1e30  # sums of squared distances must stay finite in float32
 
 
@@ -165,7 +166,7 @@ def matrix(values: Any, what: str, *, normalize: bool = False, first_row: int = 
 
 
 def metadata(value: object) -> dict[str, Any]:
-    """A mapping as JSON would hold it: dates become ISO 8601 text, NaN becomes None, sets and tuples lists."""
+    """A mapping as JSON would hold it: dates become ISO 8601 text, NaN and NaT None, sets and tuples lists."""
     if type(value) is dict and _is_simple(value):
         return value.copy()
     if not isinstance(value, Mapping):
@@ -195,6 +196,8 @@ def plain(value: Any, depth: int = 0) -> Any:
         value = value.tolist()
     if value is None or isinstance(value, bool):
         return value
+    if type(value).__name__ in _MISSING_IN_PANDAS:
+        return None
     if isinstance(value, str | PurePath | UUID):
         return text(value if isinstance(value, str) else str(value), "A metadata value")
     if isinstance(value, int) and -(1 << 63) <= value < 1 << 64:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -27,7 +28,7 @@ def commonest(view: View, k: int) -> dict[str, list[Any]]:
 
 @derived(depends_on=[RECORDS, VECTORS])
 def _counted(view: View) -> dict[str, Counter[tuple[type, Any]]]:
-    """A value is counted with its type, since Python takes True for 1."""
+    """A value is counted with its type, since Python takes True for 1. Text counts in one Unicode form."""
     rows = view.live_rows()
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MAX_IMAGES_READ)).astype(np.int64)]
     counts: dict[str, Counter[tuple[type, Any]]] = defaultdict(Counter)
@@ -37,6 +38,8 @@ def _counted(view: View) -> dict[str, Counter[tuple[type, Any]]]:
                 counts[FOLDER][str, os.path.dirname(os.fsdecode(path))] += 1  # noqa: PTH120 (ten times as fast)
             for name, held in record.metadata.items():
                 for value in held if isinstance(held, list) else [held]:
-                    if isinstance(value, int | float) or (isinstance(value, str) and len(value) <= _MAX_TEXT_LENGTH):
+                    if isinstance(value, int | float):
                         counts[name][type(value), value] += 1
+                    elif isinstance(value, str) and len(value) <= _MAX_TEXT_LENGTH:
+                        counts[name][str, unicodedata.normalize("NFC", value)] += 1
     return dict(counts)

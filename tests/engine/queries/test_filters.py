@@ -147,6 +147,13 @@ def test_a_date_stands_for_its_whole_span(dated, spellings, first, end):
         assert dated.ids({"time": [span]}) == ids[first:end]
 
 
+def test_a_gap_in_a_data_frame_is_no_value(index):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"seen": pandas.to_datetime(["2024-06-11", None]), "stars": pandas.array([4, None])})
+    index.update(["i1", "i2"], [dict(row) for _, row in frame.iterrows()])
+    assert index.ids({"seen": {"$gte": "2024"}}) == index.ids({"stars": {"$exists": True}}) == ["i1"]
+
+
 def test_a_year_does_not_match_other_text_that_begins_with_it(dated):
     dated.update(["eve", "may", "day"], [{"album": name} for name in ("2024", "2024-trip", "20245")])
     assert dated.ids({"album": "2024"}) == ["eve"]

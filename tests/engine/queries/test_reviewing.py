@@ -99,6 +99,11 @@ def test_the_answers_of_undone_receipts_and_of_their_undos(index):
     assert index.answers_in([2, 99], k=1) == [Answer(2, b, "cat", False)]
 
 
+def test_fields_list_a_text_once_whatever_its_unicode_form(index):
+    index.update(index.ids(limit=2), [{"place": "Caf\u00e9"}, {"place": "Cafe\u0301"}])
+    assert index.fields()["place"] == ["Caf\u00e9"]
+
+
 def test_fields_keep_the_types_of_their_values(index):
     index.update(index.ids(limit=5), [{"code": value} for value in ("01234", 1234, "01234", [True, 1], "x" * 999)])
     assert [repr(value) for value in index.fields()["code"]] == ["'01234'", "1234", "True", "1"]
