@@ -13,6 +13,7 @@ from mimsi_index.learn.auto.space import Background, Embedding
 
 _NAME_HINT = 1.5
 _BOX_HINT = 4
+_EXAMPLE_WEIGHT = 4
 _LIKENESS_VIEWS = ("global", "global_graph", "joint_graph", "middle_graph")
 
 
@@ -21,7 +22,8 @@ class Answers:
     """n judged images, oldest first.
 
     `odds` is their (n, 1 + r) `name_odds`. `boxes` is (n, r): the share of each region inside the answer's box, and a
-    row of zeros without one. `in_background` pairs answers with their rows in the background, if any.
+    row of zeros without one. `in_background` pairs answers with their rows in the background, if any. `is_example`
+    marks the image that a search by example started from.
     """
 
     images: Embedding
@@ -29,6 +31,12 @@ class Answers:
     in_background: tuple[Rows, Rows]
     odds: Matrix | None = None
     boxes: Matrix | None = None
+    is_example: Mask | None = None
+
+    def likeness_weights(self) -> Vector:
+        """An example says what is looked for, so it counts for several yeses."""
+        weights = 1 if self.is_example is None else np.where(self.is_example, _EXAMPLE_WEIGHT, 1)
+        return (self.relevant * weights).astype(np.float32)
 
 
 @dataclass
@@ -83,7 +91,7 @@ def ridge_targets(relevant: Mask) -> dict[str, Vector]:
 
 def _add_likeness(parts: Parts, answers: Answers) -> None:
     """The mean cosine to the relevant images, in each view."""
-    yes = answers.relevant.astype(np.float32)
+    yes = answers.likeness_weights()
     for view, rows in answers.images.views.items():
         if view not in _LIKENESS_VIEWS:
             continue

@@ -169,7 +169,8 @@ def _fit_on(
     found = []
     for place, own in enumerate(taught):
         own_odds = None if odds is None else odds[..., place]
-        answers = Answers(images, own.says(support), in_background, own_odds, own.box_shares(embedder, support))
+        boxes = own.box_shares(embedder, support)
+        answers = Answers(images, own.says(support), in_background, own_odds, boxes, support == own.example)
         concept = Concept.fit(backdrop.background, names[place] if names else None, answers, weights.fitted(), gram)
         found.append(_new_state(embedder, own, support, concept))
     return found

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mimsi_index.arrays import Mask, Matrix, Rows, positions_in
-from mimsi_index.engine.judgments import votes
+from mimsi_index.engine.judgments import subjects, votes
 from mimsi_index.engine.methods.auto.embedding import Embedder
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.store import Subject
@@ -24,10 +24,11 @@ class TrainingSet:
     relevant: Mask = field(default_factory=lambda: np.empty(0, bool))
     boxed: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
     boxes: Matrix = field(default_factory=lambda: np.empty((0, 4), np.float32))
+    example: int = -1  # the row that a search by example started from
 
     def take(self, kept: Mask) -> TrainingSet:
         still = positions_in(self.rows[kept], self.boxed)[1]
-        return TrainingSet(self.rows[kept], self.relevant[kept], self.boxed[still], self.boxes[still])
+        return TrainingSet(self.rows[kept], self.relevant[kept], self.boxed[still], self.boxes[still], self.example)
 
     def says(self, rows: Rows) -> Mask:
         """Whether each of some of its rows is relevant."""
@@ -64,4 +65,5 @@ def of_subject(view: View, subject: Subject) -> TrainingSet:
         sources = zip(tally.rows.tolist(), tally.sources[:, 0].tolist(), strict=True)
         named = {row: box for row, source in sources if (box := given.box(source)) is not None}
     boxes = np.array(list(named.values()), np.float32).reshape(-1, 4)
-    return TrainingSet(tally.rows.astype(np.int32), tally.relevant, np.array(list(named), np.int32), boxes)
+    example = int(subject.name) if subject.kind == subjects.EXAMPLE else -1
+    return TrainingSet(tally.rows.astype(np.int32), tally.relevant, np.array(list(named), np.int32), boxes, example)
