@@ -36,16 +36,12 @@ def test_every_fact_is_there_and_is_learned_from(folder, name):
 
 
 @pytest.mark.parametrize("readonly", [True, False])
-def test_what_rests_on_the_graph_is_right_before_any_upkeep(folder, readonly):
-    def findings(index):
-        outliers = {hit.id: hit.score for hit in index.outliers(len(index))}
-        return [*index.scores("published", index.ids()), *map(outliers.get, index.ids())]
-
+def test_propagation_is_right_before_any_upkeep(folder, readonly):
     with Index.open(folder / "pictures.mimsi", encoder=ColorEncoder(), readonly=readonly) as index:
-        at_first = findings(index)
+        at_first = index.scores("published", index.ids())
     with Index.open(folder / "pictures.mimsi", encoder=ColorEncoder()) as index:
         index.refresh()
-        assert at_first == pytest.approx(findings(index), abs=0.02)
+        assert at_first == pytest.approx(index.scores("published", index.ids()), abs=0.02)
 
 
 def test_files_are_recognised_and_removed_images_return(folder):

@@ -109,6 +109,17 @@ def test_images_are_scored_before_the_stored_graph_reaches_them(tmp_path):
         np.testing.assert_allclose(index.scores("a", index.ids()), expected, atol=1e-4)
 
 
+def test_thousands_of_unlinked_images_score_as_they_will_once_linked(tmp_path):
+    points = np.random.default_rng(0).normal(size=(6000, 4))
+    with Index.create(tmp_path / "many.mimsi", "vectors", metric="l2") as index:
+        with index.bulk():
+            index.add_vectors(range(len(points)), points)
+            index.define("a", method="lnp")
+            index.label({row: {"a": bool(points[row, 0] > 0)} for row in range(200)})
+            unlinked = index.scores("a", index.ids())
+        assert np.abs(unlinked - index.scores("a", index.ids())).mean() < 0.005
+
+
 def test_reopening_recomputes_nothing(taught, monkeypatch):
     hits, found = taught.query("a"), taught.prototype("a")
     monkeypatch.delattr(concepts, "_solved")
