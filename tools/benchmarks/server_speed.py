@@ -211,6 +211,8 @@ def main() -> None:
             shutil.rmtree(database.path, ignore_errors=True)
             database.load(data)
             loaded.touch()
+    with Index.open(ours.path) as index:
+        index.warm()  # rebuilds the search files if the cached index is from an earlier release
     if arguments.turns:
         theirs.tune(as_json(queries), true)
         compare([ours, theirs], as_json(queries), true, arguments.turns, arguments.seconds)
