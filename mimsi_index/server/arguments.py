@@ -15,7 +15,16 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, WithJsonSchema, create_model
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    ValidationError,
+    WithJsonSchema,
+    create_model,
+)
 from pydantic_core import ErrorDetails
 
 from mimsi_index import InvalidInput
@@ -37,10 +46,9 @@ def _decoded(text: str) -> bytes:
     return content
 
 
-# The route receives bytes.
 Upload = Annotated[
-    str,
-    AfterValidator(_decoded),
+    bytes,
+    GetPydanticSchema(lambda _, handler: handler(Annotated[str, AfterValidator(_decoded)])),
     WithJsonSchema({"type": "string", "contentEncoding": "base64", "description": "A file's bytes, in base64."}),
 ]
 
