@@ -11,7 +11,7 @@ import numpy as np
 from mimsi_index.arrays import Features, Mask, Matrix, Rows, Vector, chunks
 from mimsi_index.engine.judgments import votes
 from mimsi_index.engine.methods import texts
-from mimsi_index.engine.methods.auto.embedding import CHUNK, Embedder, backdrop_generation
+from mimsi_index.engine.methods.auto.embedding import Embedder, backdrop_generation
 from mimsi_index.engine.methods.protocol import ClassModel
 from mimsi_index.engine.retrieval import space
 from mimsi_index.engine.snapshots.derived import SUBJECT, VECTORS, derived
@@ -23,6 +23,7 @@ from mimsi_index.learn.auto.space import Embedding
 from mimsi_index.store import Subject
 
 MOST_SUPPORT = 2048
+_CHUNK = 256
 _MOST_VARIED = 1024
 _LEAST_CHANCE = np.float32(1e-30)
 
@@ -66,13 +67,17 @@ class ClassifierModel(ClassModel):
 
         def embed(part: Rows) -> tuple[Embedding, Matrix | None]:
             views = embedder.views(rows[part], [*self.classes.scales, "normalisers"], keep=embedder.can_keep(len(rows)))
-            odds = None if names is None else embedder.odds(rows[part], names, views["normalisers"])
-            return Embedding(views, None, None), odds
+            words = None if names is None else embedder.words(rows[part], names, views["normalisers"])
+            return Embedding(views, None, None), words
 
         return self._scores(len(rows), embed)
 
     def outside_scores(self, images: Features) -> Matrix:
-        return self._scores(len(images), lambda part: self.embedder.outside(images.take(part), self.state.names))
+        def embed(part: Rows) -> tuple[Embedding, Matrix | None]:
+            embedded, odds = self.embedder.outside(images.take(part), self.state.names)
+            return embedded, None if odds is None else word_evidence(odds)
+
+        return self._scores(len(images), embed)
 
     def scores_without(self, rows: Rows) -> Matrix:
         others = self.binding.take(~np.isin(self.binding.rows, rows))
@@ -95,9 +100,9 @@ class ClassifierModel(ClassModel):
 
     def _scores(self, count: int, embed: Callable[[Rows], tuple[Embedding, Matrix | None]]) -> Matrix:
         chances = np.zeros((count, len(self.open)), np.float32)
-        for part in chunks(np.arange(count), CHUNK) if self.open.any() else ():
-            images, odds = embed(part)
-            chances[np.ix_(part, self.open)] = self.classes.chances(images, weights.fitted(), _words(odds))
+        for part in chunks(np.arange(count), _CHUNK) if self.open.any() else ():
+            images, words = embed(part)
+            chances[np.ix_(part, self.open)] = self.classes.chances(images, weights.fitted(), words)
         return np.log(np.maximum(chances, _LEAST_CHANCE))
 
 
@@ -119,8 +124,9 @@ def _fitted(view: View, judged: votes.Tally, names: Matrix | None) -> ClassState
     embedder = Embedder(view, names is not None)
     images, words = embedder.embedded(rows), None
     if names is not None:
-        own = word_evidence(embedder.odds(rows, names, images.normalisers))
-        words = _background_words(view, True, names.tobytes(), len(names)), own
+        backdrop = embedder.backdrop
+        usual = embedder.words(backdrop.rows, names, backdrop.background.images.normalisers)
+        words = usual, embedder.words(rows, names, images.normalisers)
     classes = Classes.fit(_basis(view, embedder.with_words), images, yes, no, weights.fitted(), words)
     return ClassState(is_open, rows, names, replace(classes, support=classes.support[:0]), generation)
 
@@ -133,19 +139,6 @@ def _latest_of_each_class(judged: votes.Tally) -> Rows:
     return np.sort(order[np.argsort(ranks, kind="stable")[:MOST_SUPPORT]])
 
 
-def _words(odds: Matrix | None) -> Matrix | None:
-    return None if odds is None else word_evidence(odds)
-
-
 @derived(depends_on=[*space.SPACE, backdrop_generation])
 def _basis(view: View, with_words: bool) -> Basis:
     return Basis.of(Embedder(view, with_words).backdrop.background, weights.fitted())
-
-
-@derived(depends_on=[*space.SPACE, backdrop_generation], room=8)
-def _background_words(view: View, with_words: bool, names: bytes, count: int) -> Matrix:
-    embedder = Embedder(view, with_words)
-    vectors = np.frombuffer(names, np.float32).reshape(count, -1)
-    return np.concatenate(
-        [word_evidence(embedder.odds(part, vectors)) for part in chunks(embedder.backdrop.rows, CHUNK)]
-    )

@@ -15,13 +15,14 @@ from mimsi_index.engine.snapshots.derived import VECTORS, derived
 from mimsi_index.engine.snapshots.row_cache import Columns, RowCache, RowStore
 from mimsi_index.engine.snapshots.view import View
 from mimsi_index.learn.auto import ridge
-from mimsi_index.learn.auto.names import Name
+from mimsi_index.learn.auto.names import Name, word_evidence
 from mimsi_index.learn.auto.space import BACKGROUND, FEW, Background, Embedding, Encodings, Space, Vocabulary
 from mimsi_index.learn.auto.space import region_places as places_in_bags
 
 CHUNK = 128
 _CACHE_BYTES = 192 << 20
 _ODDS_BYTES = 2 << 20
+_WORDS_BYTES = 32 << 20
 _KERNEL_BYTES = 48 << 20
 _MOST_KERNEL_ROWS = 1024
 
@@ -90,6 +91,16 @@ class Embedder:
 
         cache = _odds_of(self.view, names.tobytes()) if len(names) == 1 else RowStore(0, CHUNK)
         return cache.get_or_compute(self.view, rows, compute, keep=len(names) == 1)["odds"]
+
+    def words(self, rows: Rows, names: Matrix, normalisers: Matrix | None) -> Matrix:
+        """The (n, t) `word_evidence` of a set's class names, which is remembered."""
+        assert normalisers is not None
+
+        def compute(places: Rows) -> Columns:
+            odds = self.space.name_odds(_encodings(self.view, rows[places]), normalisers[places], names)
+            return {"words": word_evidence(odds)}
+
+        return _words_of(self.view, names.tobytes()).get_or_compute(self.view, rows, compute)["words"]
 
     def gram(self, rows: Rows, images: Embedding) -> ridge.Gram:
         """Of some judged rows and their embedding. Few rows' kernels to the background are kept for the next round."""
@@ -183,6 +194,11 @@ def _to_background(view: View, with_words: bool) -> RowCache:
 @derived(depends_on=space.SPACE, room=32)
 def _odds_of(view: View, text: bytes) -> RowStore:
     return RowStore(_ODDS_BYTES, CHUNK)
+
+
+@derived(depends_on=space.SPACE, room=8)
+def _words_of(view: View, names: bytes) -> RowStore:
+    return RowStore(_WORDS_BYTES, CHUNK)
 
 
 @derived(depends_on=[*space.SPACE, VECTORS], room=1)
