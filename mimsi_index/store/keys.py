@@ -31,7 +31,7 @@ class Prefix(enum.Enum):
 
     TEXTS = b"t"  # subject -> its prompts' vectors
     DERIVED = b"d"  # name -> a derived value, or its version; cleared by a refresh and an erasure
-    FROZEN = b"e"  # name -> statistics frozen by the last refresh
+    FROZEN = b"e"  # name, then (name, piece) -> statistics frozen by the last refresh, a page at a time
 
     def __init__(self, prefix: bytes) -> None:
         self.prefix = prefix

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 import lmdb
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from mimsi_index.arrays import NO_ROWS, Mask, Rows
 from mimsi_index.store import codec, pages
@@ -18,6 +20,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 _BITS_A_PIECE = 8 * 4000  # one page, so that setting a bit rewrites no more than that
+_BYTES_A_PIECE = 4000  # one page
 
 
 class KeyValues:
@@ -52,6 +55,26 @@ class KeyValues:
     def put(self, table: Prefix, key: Key, value: Any) -> None:
         whole = table.key(key)
         pages.put(self._txn, whole, codec.encode(whole, value))
+
+    def put_in_pieces(self, table: Prefix, name: bytes, value: Any) -> None:
+        """For a large value that is replaced again and again. The name must hold no value yet.
+
+        LMDB puts a value on consecutive pages. Small writes scatter the free ones, so each copy would grow the file.
+        """
+        packed = codec.pack(value)
+        for whole, start in zip(_piece_keys(table, name), range(0, len(packed), _BYTES_A_PIECE), strict=False):
+            self._txn.put(whole, codec.seal(packed[start : start + _BYTES_A_PIECE], xxh3_64_intdigest(whole)))
+
+    def get_from_pieces(self, table: Prefix, name: bytes) -> Any:
+        pieces = []
+        for whole in _piece_keys(table, name):
+            if self._hides(whole) or (sealed := self._txn.get(whole)) is None:
+                break
+            pieces.append(codec.unseal(sealed, xxh3_64_intdigest(whole)))
+        try:
+            return codec.unpack(b"".join(pieces)) if pieces else None
+        except ValueError:  # a piece is missing
+            raise codec.Broken from None
 
     def put_many(self, table: Prefix, values: Mapping[bytes, Any]) -> None:
         wholes = sorted((table.prefix + key, value) for key, value in values.items())
@@ -239,6 +262,31 @@ class Learned:
 
     def clear(self) -> None:
         self._values.clear(self._table)
+
+
+class Frozen:
+    """As `Learned`, for large values that are put only after a `clear`."""
+
+    def __init__(self, values: KeyValues, table: Prefix) -> None:
+        self._values, self._table = values, table
+
+    def get(self, kind: type[V], name: str) -> V | None:
+        try:
+            return codec.restore(kind, self._values.get_from_pieces(self._table, name.encode()))
+        except codec.UnknownFields:
+            return None
+
+    def put(self, name: str, value: object) -> None:
+        self._values.put_in_pieces(self._table, name.encode(), value)
+
+    def clear(self) -> None:
+        self._values.clear(self._table)
+
+
+def _piece_keys(table: Prefix, name: bytes) -> Iterator[bytes]:
+    yield table.key(name)
+    for number in itertools.count(1):
+        yield table.key((name, number))
 
 
 def hashed(text: str) -> bytes:

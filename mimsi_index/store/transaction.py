@@ -16,7 +16,18 @@ from mimsi_index.store import blocks, codec, keys, layout
 from mimsi_index.store.audits import Audit
 from mimsi_index.store.keys import FIRST_LEARNED, Column, Prefix
 from mimsi_index.store.records import EncoderRecord, Header, ImageRecord, KeyedWrite, LogRecord, Subject
-from mimsi_index.store.tables import Bitmap, Entries, Hashed, Journal, KeyValues, Learned, Lookup, Numbered, hashed
+from mimsi_index.store.tables import (
+    Bitmap,
+    Entries,
+    Frozen,
+    Hashed,
+    Journal,
+    KeyValues,
+    Learned,
+    Lookup,
+    Numbered,
+    hashed,
+)
 
 _BOX_SCALE = 255  # a region's box takes one byte a side
 
@@ -106,9 +117,9 @@ class Transaction(KeyValues):
         return Learned(self, Prefix.DERIVED)
 
     @property
-    def frozen(self) -> Learned:
+    def frozen(self) -> Frozen:
         """What the last refresh fitted."""
-        return Learned(self, Prefix.FROZEN)
+        return Frozen(self, Prefix.FROZEN)
 
     def unlearn(self) -> None:
         """Drop all learned state, the graph included."""
