@@ -22,7 +22,7 @@ def test_sets_are_listed_with_the_index_before_or_after_the_action(mimsi, index,
     (listed,) = clusters("--json")
     assert (listed["name"], listed["method"], listed["classes"]) == ("land", "auto", list("abcdef"))
     assert clusters() == clusters("list") == mimsi("clusters", "list", index.path).output
-    assert "mimsi clusters INDEX review SET CLASS" in mimsi("clusters", "review", "--help").output
+    assert "mimsi clusters INDEX review SET [CLASS]" in mimsi("clusters", "review", "--help").output
     assert "No such command 'land'" in clusters("land", code=2)
     assert [j["id"] for j in clusters("judgments", "land", "b", "--json") if j["relevant"]] == ["i1", "i7"]
 
