@@ -133,8 +133,7 @@ export class Grid {
 
   /** Cards for hits, once all that they show is known. */
   async makeCards(hits) {
-    const pictures = await describe(hits);
-    await this.votes.track(pictures.map((picture) => picture.id));
+    const [pictures] = await Promise.all([describe(hits), this.votes.track(hits.map((hit) => hit.id))]);
     return pictures.map((picture) => new Card(picture, this.#actions));
   }
 
