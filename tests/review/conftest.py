@@ -58,3 +58,26 @@ def serve(page):
     page.context.close()
     for server in servers:
         server.close()
+
+
+@pytest.fixture
+def intercept(page):
+    """Gives the page's requests for a route to a handler, until the function that it returns is called.
+
+    Interception is on from before the page loads to the end, since a request can miss a switch, or hang at one.
+    """
+    handlers = {}
+
+    def dispatch(request):
+        route = request.request.url.rpartition("/")[2]
+        handler, once = handlers.get(route, (None, False))
+        if once:
+            del handlers[route]
+        return handler(request) if handler else request.continue_()
+
+    def start(route, handler, *, once=False):
+        handlers[route] = handler, once
+        return lambda: handlers.pop(route)
+
+    page.route("**/v1/*/**", dispatch)
+    return start

@@ -115,21 +115,3 @@ def of_color(index, color):
 def color_classes(index, *names):
     """The cluster set `hue`, with one example of each colour."""
     return index.create_clusters("hue", {name: of_color(index, name)[0] for name in names})
-
-
-def intercept(page, route, handler, *, once=False):
-    """Give the page's requests for a route to `handler`, until the function that this returns is called.
-
-    The interception itself is never removed, since a request that is under way at that moment can hang.
-    """
-    active = [handler]
-
-    def handle(request):
-        if not active:
-            return request.continue_()
-        if once:
-            active.clear()
-        return handler(request)
-
-    page.route(f"**/{route}", handle)
-    return active.clear

@@ -15,7 +15,6 @@ from tests.review.steps import (
     click,
     color_classes,
     go,
-    intercept,
     of_color,
     open_picture,
     saved,
@@ -91,7 +90,9 @@ def test_the_class_list_follows_renames_additions_and_removals(page, serve, libr
     expect(page.get_by_text("No cluster sets yet")).to_be_visible()
 
 
-def test_an_answer_given_before_the_page_has_seen_a_swap_of_names_reaches_the_class_it_was_about(page, serve, library):
+def test_an_answer_given_before_the_page_has_seen_a_swap_of_names_reaches_the_class_it_was_about(
+    page, serve, intercept, library
+):
     hue = color_classes(library, "red", "green")
     serve(library, view="classes")
     choose(page, "red")
@@ -102,20 +103,20 @@ def test_an_answer_given_before_the_page_has_seen_a_swap_of_names_reaches_the_cl
         hue.rename_class("green", "red")
         route.continue_()
 
-    intercept(page, "feedback", swap_first, once=True)
+    intercept("feedback", swap_first, once=True)
     page.keyboard.press("y")
     saved(page)
     assert hue.assign(first) == ["crimson"]
     expect(card(page, first)).to_have_attribute("data-answer", "true")
 
 
-def test_a_search_follows_its_concept_through_a_rename_and_a_merge(page, serve, library):
+def test_a_search_follows_its_concept_through_a_rename_and_a_merge(page, serve, intercept, library):
     library.label({of_color(library, "yellow")[0]: "warm"})
     serve(library)
     search(page, "red")
     page.keyboard.press("y")
     saved(page)
-    intercept(page, "feedback", lambda route: (library.rename("red", "scarlet"), route.continue_()), once=True)
+    intercept("feedback", lambda route: (library.rename("red", "scarlet"), route.continue_()), once=True)
     page.keyboard.press("y")
     saved(page)
     expect(page.get_by_label("Search words")).to_have_value("scarlet")
@@ -126,12 +127,12 @@ def test_a_search_follows_its_concept_through_a_rename_and_a_merge(page, serve, 
     assert [(own.name, own.relevant) for own in library.concepts(hidden=True)] == [("warm", 3)]
 
 
-def test_teach_follows_new_and_deleted_concepts(page, serve, library):
+def test_teach_follows_new_and_deleted_concepts(page, serve, intercept, library):
     library.define("red")
     serve(library, view="teach")
     library.define("blue")
     expect(page.locator(".side li .name")).to_have_text(["blue", "red"])
-    intercept(page, "feedback", lambda route: (library.delete("red"), route.continue_()), once=True)
+    intercept("feedback", lambda route: (library.delete("red"), route.continue_()), once=True)
     page.locator(".cursor").get_by_title("Yes").click()
     expect(page.locator(".empty h2")).to_have_text("“red” no longer exists")
     expect(page.locator("#failure")).to_contain_text("was deleted")
@@ -204,9 +205,9 @@ def test_pictures_without_a_class_and_a_class_without_examples_are_shown(page, s
     assert hue.assign(stray) == ["red"]
 
 
-def test_thumbnails_are_kept_sealed_and_mend_after_a_restart(page, serve, library):
+def test_thumbnails_are_kept_sealed_and_mend_after_a_restart(page, serve, intercept, library):
     first = serve(library, visit=False)
-    release = intercept(page, "thumbnail", lambda route: route.abort())
+    release = intercept("thumbnail", lambda route: route.abort())
     page.goto(f"{first.url}&view=search")
     expect(page.locator(".absent")).to_have_count(20)
     first.close()

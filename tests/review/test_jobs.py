@@ -70,11 +70,11 @@ def test_many_pictures_are_answered_and_tagged_under_one_receipt_each(page, serv
     assert answers(library, "red") == {}
 
     page.keyboard.press("a")
-    seen = page.locator(".card.selected").count()
-    assert 4 < seen < len(ids)
+    seen = shown(page)[: page.locator(".card.selected").count()]
+    assert 4 < len(seen) < len(ids)
     click(page, "Tag…")
     submit(page, "Tag", name="batch")
-    assert answers(library, "batch") == dict.fromkeys(shown(page)[:seen], True)
+    assert answers(library, "batch") == dict.fromkeys(seen, True)
 
 
 def test_a_cluster_set_is_made_from_selections_and_edited(page, serve, library):

@@ -14,7 +14,6 @@ from tests.review.steps import (
     color_classes,
     draw_box,
     go,
-    intercept,
     of_color,
     open_picture,
     saved,
@@ -25,7 +24,7 @@ from tests.review.steps import (
 )
 
 
-def lose_the_next_reply(page, route):
+def lose_the_next_reply(intercept, route):
     """The request reaches the server and is committed. Returns a list that then gets its reply."""
     replies = []
 
@@ -33,7 +32,7 @@ def lose_the_next_reply(page, route):
         replies.append(intercepted.fetch().json())
         intercepted.abort()
 
-    intercept(page, route, swallow, once=True)
+    intercept(route, swallow, once=True)
     return replies
 
 
@@ -60,14 +59,14 @@ def test_quick_answers_are_saved_in_order_and_undo_takes_back_only_this_tabs(pag
     assert answers(library, "red") == {ids[0]: True, ids[1]: False, ids[9]: True}
 
 
-def test_a_reply_lost_after_its_commit_leaves_one_receipt(page, serve, library):
+def test_a_reply_lost_after_its_commit_leaves_one_receipt(page, serve, intercept, library):
     serve(library)
     search(page, "red")
-    lost = lose_the_next_reply(page, "feedback")
+    lost = lose_the_next_reply(intercept, "feedback")
     page.keyboard.press("y")
     saved(page)
     assert [reply["id"] for reply in lost] == [1] and actions(library) == [("feedback", False)]
-    lost = lose_the_next_reply(page, "undo")
+    lost = lose_the_next_reply(intercept, "undo")
     page.keyboard.press("u")
     saved(page)
     assert len(lost) == 1 and actions(library) == [("feedback", True), ("undo", False)]
@@ -75,14 +74,19 @@ def test_a_reply_lost_after_its_commit_leaves_one_receipt(page, serve, library):
 
 
 @pytest.mark.parametrize("interruption", ["reload", "restart"])
-def test_an_interrupted_save_leaves_one_receipt_that_undo_takes_back(page, serve, library, interruption):
+def test_an_interrupted_save_leaves_one_receipt_that_undo_takes_back(page, serve, intercept, library, interruption):
     server = serve(library)
     search(page, "red")
     page.on("dialog", lambda warning: warning.accept())
     held = []
-    intercept(page, "feedback", lambda route: held.append(route), once=True)
-    with page.expect_request("**/feedback"):
-        page.keyboard.press("y")
+
+    def hold(request):
+        held.append(request)
+        page.evaluate("window.isHeld = true")
+
+    intercept("feedback", hold, once=True)
+    page.keyboard.press("y")
+    page.wait_for_function("() => window.isHeld")
     expect(page.locator("#saving")).to_have_text("Saving…")
     assert held[0].fetch().json()["id"] == 1
     if interruption == "reload":
@@ -186,13 +190,13 @@ def test_yes_is_about_the_class_that_was_chosen_in_the_list(page, serve, library
     expect(card(page, first).locator(".score")).to_have_text("No · blue")
 
 
-def test_the_old_class_takes_no_answer_while_the_new_one_loads(page, serve, library):
+def test_the_old_class_takes_no_answer_while_the_new_one_loads(page, serve, intercept, library):
     color_classes(library, "red", "green")
     serve(library, view="classes")
     choose(page, "red")
     old = page.locator(".cursor").get_by_title("Yes").bounding_box()
     held = []
-    release = intercept(page, "definitions", lambda route: held.append(route))
+    release = intercept("definitions", lambda route: held.append(route))
     page.locator(".side li").get_by_title("green").click()
     page.locator("main[inert]").wait_for()
     page.keyboard.press("y")
@@ -267,11 +271,11 @@ def test_an_answer_that_follows_the_undo_of_a_concepts_only_one_is_saved(page, s
     assert answers(library, "red") == {first: False}
 
 
-def test_a_refused_answer_is_shown_and_holds_back_no_other(page, serve, library):
+def test_a_refused_answer_is_shown_and_holds_back_no_other(page, serve, intercept, library):
     serve(library)
     search(page, "red")
     ids = shown(page)
-    page.route("**/images", lambda route: route.abort())  # the page must not learn of the removal first
+    intercept("images", lambda route: route.abort())  # the page must not learn of the removal first
     library.remove(ids[0])
     page.keyboard.type("yn")
     expect(page.locator("#failure")).to_contain_text(re.compile("1 answer is not saved.*was removed"))
