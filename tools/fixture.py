@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from mimsi_index import Index, Judgment
+from mimsi_index import Encoding, Index, Judgment
 from mimsi_index.store.records import FORMAT
 from tests.cameras import shots, write_film, write_jpeg
 from tests.collection import COLORS, Collection, ColorEncoder, picture
@@ -122,13 +122,34 @@ def build_vectors(folder: Path) -> Index:
     return index
 
 
+class CodedEncoder:
+    """Stands for a built-in model, whose regions are stored as codes. Its vectors are added ready-made."""
+
+    identity, metric, size, region_bits = "test-codes/1", "cosine", 8, 2
+
+    def encode(self, image: object) -> Encoding:
+        raise NotImplementedError
+
+
+def build_codes(folder: Path) -> Index:
+    """Regions as codes, and a middle layer."""
+    collection = Collection.generate(30, dimension=64)
+    index = Index.create(folder / "codes.mimsi", encoder=CodedEncoder())
+    index.add_vectors(collection.ids, collection.vectors, collection.bags, middle=collection.vectors[:, :8])
+    index.feedback("first group", collection.members(0)[:3], collection.members(1)[:3])
+    images = [index.get(image) for image in collection.ids]
+    arrays = {"bags": np.concatenate([own.bag for own in images]), "middle": np.stack([own.middle for own in images])}
+    np.savez(folder / "codes.npz", **arrays)
+    return index
+
+
 def main() -> None:
     archive = ARCHIVES / f"format-{FORMAT}.zip"
     if archive.exists():
         sys.exit(f"{archive} exists. Raise the format's number to make another.")
     _WORKPLACE.mkdir()
     try:
-        for build in build_pictures, build_vectors:
+        for build in build_pictures, build_vectors, build_codes:
             with search_files_from(100), build(_WORKPLACE) as index:
                 index.compact()
                 index.warm()  # stores learned state, which a later release must read or rebuild

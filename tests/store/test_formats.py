@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 from mimsi_index import Index
@@ -55,3 +56,13 @@ def test_files_are_recognised_and_removed_images_return(folder):
         index.undo(next(receipt for receipt in index.history() if receipt.action == "merge"))
         assert [judgment.id for judgment in index.judgments("navy")] == [index.get(folder / "pictures/blue-3.png").id]
         assert index.verify() == []
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_codes_and_middle_layers_decode_as_they_did(number, tmp_path):
+    shutil.unpack_archive(ARCHIVES / f"format-{number}.zip", tmp_path)
+    with Index.open(tmp_path / "codes.mimsi") as index, np.load(tmp_path / "codes.npz") as expected:
+        images = [index.get(image) for image in index.ids()]
+        np.testing.assert_allclose(np.concatenate([own.bag for own in images]), expected["bags"], atol=1e-5)
+        np.testing.assert_allclose(np.stack([own.middle for own in images]), expected["middle"], atol=1e-5)
+        assert index.verify() == [] and index.query("first group", k=1, unjudged=True)[0].id in ("i18", "i24")

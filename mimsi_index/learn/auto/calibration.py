@@ -16,7 +16,7 @@ from mimsi_index.learn.auto.logistic import logistic
 from mimsi_index.learn.auto.probes import softmax
 from mimsi_index.learn.auto.weights import Weights, weighted_sum
 
-EXCLUSION = -0.85  # the `log_odds` from which `none_of` removes an image: a miss there costs more than a false alarm
+EXCLUSION = -1.8  # the `log_odds` from which `none_of` removes an image: a miss there costs more than a false alarm
 # The bounds of the curve: the logs of its two slopes, and its shift. At the threshold of best F1, a calibrated chance
 # is half that F1 (Lipton et al., 2014). Keeping it near a half also keeps a cut at 0.5 close to the default tags.
 CURVE_TERMS = {"above": (-1.0, 2.5), "below": (-1.0, 2.5), "shift": (-0.6, 0.0)}

@@ -10,7 +10,7 @@ from mimsi_index.learn.auto.concept import Concept
 from mimsi_index.learn.auto.ensemble import Ensemble
 from mimsi_index.learn.auto.names import Name
 from mimsi_index.learn.auto.parts import Answers
-from mimsi_index.learn.auto.space import Background, Encodings, Space, region_places
+from mimsi_index.learn.auto.space import Background, Encodings, Space, Vocabulary, region_places
 
 GROUPS = np.arange(400) % 8
 
@@ -108,3 +108,19 @@ def test_many_answers_correct_a_wrong_curve_and_few_leave_it():
     found = corrections.recalibrated(prior, evidence, relevant)
     assert np.abs(found.chance(found.log_odds(evidence)) - truth).mean() < 0.02
     assert corrections.recalibrated(prior, evidence[:20], relevant[:20]) == prior
+
+
+def test_a_general_name_is_moved_away_from_the_mean_word_and_a_specific_one_stays():
+    words = unit(np.random.default_rng(0).normal(size=(50, 32)) + 1).astype(np.float32)
+    vocabulary, center = Vocabulary(words, 1.0, np.zeros(50), np.ones(50)), words.mean(0)
+    general, specific = center + 0.7 * (words[0] - center), center + 2 * (words[0] - center)
+    found = vocabulary.lengthened(np.stack([general, specific]))
+    np.testing.assert_allclose(found, [center + 1.4 * (general - center), specific], atol=1e-6)
+
+
+def test_chances_rise_through_both_slopes_and_stay_inside_0_and_1():
+    curve = Calibration(threshold=2.0, slope=3.0, shift=-0.4, taper=0.5)
+    np.testing.assert_allclose(curve.log_odds(np.array([0.0, 2.0, 3.0])), [-3, 0, 3])
+    chances = curve.chance(curve.log_odds(np.array([-1e6, 0, 2, 3, 1e6])))
+    assert (np.diff(chances) > 0).all() and chances[0] > 0 and chances[-1] < 1
+    assert chances[2] == curve.chance_at_threshold == pytest.approx(0.401, abs=1e-3)
