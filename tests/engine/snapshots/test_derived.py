@@ -6,6 +6,7 @@ import numpy as np
 
 from mimsi_index import Index
 from mimsi_index.engine.methods import models
+from mimsi_index.engine.queries import filters
 from mimsi_index.engine.snapshots.derived import VECTORS, derived
 from tests.collection import Collection
 from tools.soak.ledger import search_files_from
@@ -60,5 +61,5 @@ def test_an_older_snapshot_ranks_only_its_own_images(tmp_path):
         with index._engine.read() as old:
             collection.add_to(index, range(380, 400))
             index.query("a", k=100, where={"$concept": "a"})
-            rows, _ = models.of_name(old, "a").top(100, models.showing(old, "a", None, old.live))
+            rows, _ = models.of_name(old, "a").top(100, filters.allowed(old, {"$concept": "a"}))
             assert len(rows) > 3 and np.all(rows < 380)
