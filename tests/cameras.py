@@ -1,6 +1,8 @@
 """Writes the files that cameras and phones make: films, DNG files and dated JPEGs."""
 
 import io
+import os
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -18,11 +20,25 @@ def shots(count, first=0):
     return [picture(list(COLORS)[number % len(COLORS)], 100 + number) for number in range(first, first + count)]
 
 
+@contextmanager
+def _same_scheduling():
+    """Run as root, SVT-AV1 gives its caller real-time priority. Later tests' processes would inherit it and starve each other."""
+    if not hasattr(os, "sched_getscheduler"):
+        yield
+        return
+    before = os.sched_getscheduler(0), os.sched_getparam(0)
+    try:
+        yield
+    finally:
+        if os.sched_getscheduler(0) != before[0]:
+            os.sched_setscheduler(0, *before)
+
+
 def write_film(path, pictures, seconds=3, *, codec=None, options=None, container=None, metadata=None, prepare=None):
     """Shows each picture for some seconds. `prepare` is given the stream before the first frame."""
     av = pytest.importorskip("av")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with av.open(path, "w", options=container or {}) as film:
+    with _same_scheduling(), av.open(path, "w", options=container or {}) as film:
         film.metadata.update(metadata or {})
         stream = film.add_stream(codec or _CODECS.get(path.suffix.lower(), "libx264"), RATE, options or {})
         stream.codec_context.width, stream.codec_context.height = pictures[0].size
