@@ -22,7 +22,7 @@ def shots(count, first=0):
 
 @contextmanager
 def _same_scheduling():
-    """Run as root, SVT-AV1 gives its caller real-time priority. Later tests' processes would inherit it and starve each other."""
+    """As root, SVT-AV1 gives its caller real-time priority, under which later tests starve each other."""
     if not hasattr(os, "sched_getscheduler"):
         yield
         return
