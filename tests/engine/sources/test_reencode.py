@@ -6,7 +6,7 @@ from PIL import Image, ImageEnhance
 
 from mimsi_index import Encoding, Index, InvalidInput, NotFound
 from tests.collection import picture
-from tests.folders import CountingEncoder, Library, counts, stored_bytes, write_pictures
+from tests.folders import CountingEncoder, counts, stored_bytes, write_pictures
 
 
 class ShortEncoder(CountingEncoder):
@@ -24,14 +24,6 @@ class ShortEncoder(CountingEncoder):
     def encode_text(self, texts):
         self.texts += texts
         return super().encode_text(texts)[:, :6] * np.float32(2**0.5)
-
-
-@pytest.fixture
-def library(tmp_path):
-    library = Library(tmp_path)
-    with library.index:
-        yield library
-        assert library.index.verify() == []
 
 
 def interrupted(library):

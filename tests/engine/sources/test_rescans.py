@@ -13,16 +13,8 @@ from mimsi_index import NotFound
 from mimsi_index.store.keys import Prefix
 from mimsi_index.store.ledger import PICTURES, Entry, Ledger
 from tests.collection import picture
-from tests.folders import Library, counts, stored_bytes, write_pictures
+from tests.folders import counts, stored_bytes, write_pictures
 from tests.images.test_decoding import xmp
-
-
-@pytest.fixture
-def library(tmp_path):
-    library = Library(tmp_path)
-    with library.index:
-        yield library
-        assert library.index.verify() == []
 
 
 def brighten(path):
